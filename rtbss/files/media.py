@@ -95,9 +95,9 @@ def media_tracks(path: Path, ignore_length: bool = False) -> list[Track]:
 
 def _open(path: Path, ignore_length: bool) -> InputContainer:
     # A name with a colon is still a file's, and a playlist must not reach the network.
-    options = {"protocol_whitelist": "file", "ignore_length": str(int(ignore_length))}
+    options = {"protocol_whitelist": "file"} | ({"ignore_length": "1"} if ignore_length else {})
     try:
-        return av.open(f"file:{path}", container_options=options, metadata_errors="replace")
+        return av.open(f"file:{path}", container_options=options)
     except av.FFmpegError as error:
         with path.open("rb") as file:
             head = file.read(12)
@@ -112,8 +112,8 @@ def _open(path: Path, ignore_length: bool) -> InputContainer:
 
 def _frames(container: InputContainer, stream: av.AudioStream) -> int:
     if stream.duration and stream.time_base:
-        return round(stream.duration * stream.time_base * stream.sample_rate)
-    return round((container.duration or 0) / av.time_base * stream.sample_rate)
+        return round(stream.duration * stream.time_base * stream.codec_context.sample_rate)
+    return round((container.duration or 0) / av.time_base * stream.codec_context.sample_rate)
 
 
 def _states_length(container: InputContainer, stream: av.AudioStream) -> bool:

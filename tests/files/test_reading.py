@@ -206,3 +206,9 @@ def test_what_cannot_be_read_is_refused_with_its_cause(clean, tmp_path):
         Recording([clean, clean])
     with pytest.raises(InputError, match="no audio data after second 6"):
         Recording(clean, start=6).read()
+
+
+def test_tags_in_an_old_encoding_do_not_stop_the_reading(clean, tmp_path):
+    path = convert(clean, tmp_path / "tagged.mka", "-metadata", "title=cafX", "-c:a", "pcm_f32le", "-write_crc32", "0")
+    path.write_bytes(path.read_bytes().replace(b"cafX", b"caf\xe9"))
+    np.testing.assert_array_equal(read_audio(path)[0], AUDIO.astype(np.float32))
