@@ -10,11 +10,11 @@ import numpy as np
 
 from rtbss import limits
 from rtbss.errors import InputError
-from rtbss.models import voices
-from rtbss.models.directions import Directions
-from rtbss.models.footprint import Footprint
-from rtbss.models.roster import Talker
-from rtbss.transforms import tiles
+from rtbss.kernels import tiles
+from rtbss.models.gaussian.spatial import Footprint
+from rtbss.models.mixture.directions import Directions
+from rtbss.sources import voices
+from rtbss.sources.tracker import Talker
 
 FORMAT_VERSION = 1
 _SIGNATURE = "rtbss_profile_version"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rtbss.activity import ActivityMeter, Intervals
+from rtbss.signal.activity import ActivityMeter, Intervals
 
 if TYPE_CHECKING:
     from rtbss.profile import Profile

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.signal import fftconvolve
 
-from tests.scenes import room_filters, talker
+from tools.synthetic import room_filters, talker
 
 
 class KnownScene(NamedTuple):

@@ -11,7 +11,7 @@ import soundfile
 from click.testing import CliRunner
 
 from rtbss.cli import main
-from tests.scenes import scene
+from tools.synthetic import scene
 
 RATE = 16000
 RTBSS = [sys.executable, "-m", "rtbss"]

@@ -4,7 +4,7 @@ import soxr
 
 import rtbss
 from rtbss.scoring import image_sdr
-from tests.scenes import scene
+from tools.synthetic import scene
 
 RATE = 16000
 

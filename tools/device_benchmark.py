@@ -21,9 +21,9 @@ import click
 import numpy as np
 import psutil
 
-from tests.scenes import scene
 from tools.jack_rig import Rig, Server, delay_of, wait_until
 from tools.simulated_drift import simulate
+from tools.synthetic import scene
 from tools.terminal import ENDED, Terminal
 
 SERVER = "rtbss-benchmark"

@@ -10,11 +10,11 @@ import matplotlib.figure
 import numpy as np
 import pyroomacoustics
 
+from rtbss.methods.mdct import separate_known
+from rtbss.models.mdct.clip import WhitenedClip
+from rtbss.models.mdct.em import Sources
 from rtbss.models.mdct.posterior import Posterior
 from rtbss.models.mdct.published import PublishedModel, update_published
-from rtbss.models.mdct.sources import Sources
-from rtbss.offline.mdct import separate_known
-from rtbss.offline.mdct_fit import WhitenedClip
 from rtbss.scoring import image_sdr
 from rtbss.transforms.mdct import mdct
 from tools.make_scenes import read_resampled, spread_out

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.signal import ShortTimeFFT, fftconvolve
 from scipy.signal.windows import cosine
 
-from rtbss.models.mdct.spectra import Spectra, update_spectra
+from rtbss.models.mdct.nmf import Spectra, update_spectra
 
 
 def fit_spectra(power: np.ndarray, rng: np.random.Generator) -> Spectra:

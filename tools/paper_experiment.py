@@ -11,15 +11,16 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from rtbss.cores import core_count, use_cores
-from rtbss.models import covariance, mask
-from rtbss.models.assignment import Classes, assign
-from rtbss.models.eigen import compose, eigen
-from rtbss.models.free_fit import Iteration, free_fit
-from rtbss.models.line_mixture import LineMixture
+from rtbss.kernels import tiles
+from rtbss.kernels.cores import core_count, use_cores
+from rtbss.kernels.eigen import compose, eigen
+from rtbss.methods import mask
+from rtbss.models import covariance
+from rtbss.models.mixture.e_step import Classes, assign
+from rtbss.models.mixture.variational import Iteration, free_fit
+from rtbss.models.mixture.watson import LineMixture
 from rtbss.models.whitening import Whitening
 from rtbss.scoring import image_sdr
-from rtbss.transforms import tiles
 from tools.alignment import align
 from tools.scene_folders import Scene, find_scenes, read_scene
 

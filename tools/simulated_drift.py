@@ -6,8 +6,8 @@ import psutil
 import rtbss
 from rtbss.devices.controls import Controls
 from rtbss.devices.path import AudioPath
-from tests.scenes import scene
 from tools.simulated_interface import SimulatedInterface, SimulatedStream
+from tools.synthetic import scene
 
 PERIOD = 256
 LOOP_SECONDS = 20

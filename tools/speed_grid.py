@@ -24,9 +24,9 @@ import soundfile
 
 import rtbss
 from rtbss.devices.worker import SWITCH_SECONDS
-from rtbss.models import wiener
+from rtbss.kernels import tiles
+from rtbss.methods import wiener
 from rtbss.streaming import stft_engine
-from rtbss.transforms import tiles
 from rtbss.transforms.low_latency import SlidingTransform
 from rtbss.transforms.stft import Stft
 from tools.scene_folders import find_scenes, read_scene

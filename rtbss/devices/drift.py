@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rtbss.jit import kernel
+from rtbss.kernels.jit import kernel
 
 TAPS = 48  # more widen the flat band; half of them are latency
 PHASES = 256  # fractional delays in the table, with straight lines between

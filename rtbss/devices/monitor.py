@@ -3,9 +3,9 @@
 import numpy as np
 
 from rtbss.devices.controls import Controls
-from rtbss.jit import kernel
-from rtbss.microphones import StrongestMicrophones, add_faded, add_strongest
+from rtbss.kernels.jit import kernel
 from rtbss.result import Separation
+from rtbss.signal.microphones import StrongestMicrophones, add_faded, add_strongest
 
 FADE_SECONDS = 0.02  # of a control; shorter ones click
 METER_FALL_DB_PER_SECOND = 30.0

@@ -11,7 +11,7 @@ import numpy as np
 
 from rtbss.devices.drift import Resampler
 from rtbss.devices.interface import Stream
-from rtbss.jit import kernel
+from rtbss.kernels.jit import kernel
 
 RING_SECONDS = 4.0  # the longest stall that the rings outlast; costs memory
 CEILING = 0.99  # of full scale

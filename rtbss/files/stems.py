@@ -8,13 +8,13 @@ from typing import Self
 
 import numpy as np
 
-from rtbss.activity import ActivityMeter
 from rtbss.files.folder import Stage
 from rtbss.files.reading import Recording
 from rtbss.files.settings import Settings
 from rtbss.files.summary import Summary
 from rtbss.files.writing import FORMATS, AudioWriter
 from rtbss.result import Separation
+from rtbss.signal.activity import ActivityMeter
 
 
 @dataclass

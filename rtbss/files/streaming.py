@@ -114,7 +114,7 @@ def stream_pipe(
     A frame holds each stem at every microphone, then the background at every microphone. With
     ``mono=True`` it holds one channel for each. See `StreamSettings` for `settings`.
     """
-    from rtbss.microphones import StrongestMicrophones  # it brings numba, which is slow to import
+    from rtbss.signal.microphones import StrongestMicrophones  # it brings numba, which is slow to import
 
     chosen = StreamSettings(**settings)
     if chosen.report or chosen.dry or chosen.format != "wav":

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from rtbss.cores import share_rows
-from rtbss.jit import inline, kernel
-from rtbss.models import hermitian
-from rtbss.models.hermitian import TINY
-from rtbss.models.lanes import View, lanes, scratch, spread
-from rtbss.transforms import tiles
+from rtbss.kernels import hermitian, tiles
+from rtbss.kernels.cores import share_rows
+from rtbss.kernels.hermitian import TINY
+from rtbss.kernels.jit import inline, kernel
+from rtbss.kernels.lanes import View, lanes, scratch, spread
 
 
 def identity(size: int) -> np.ndarray:

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rtbss.cores import share_rows
-from rtbss.jit import kernel
-from rtbss.models import covariance, hermitian
-from rtbss.models.eigen import eigen
-from rtbss.models.lanes import lanes
-from rtbss.transforms import tiles
+from rtbss.kernels import hermitian, tiles
+from rtbss.kernels.cores import share_rows
+from rtbss.kernels.eigen import eigen
+from rtbss.kernels.jit import kernel
+from rtbss.kernels.lanes import lanes
+from rtbss.models import covariance
 
 WEAKEST_DIMENSION = 1e-5  # of the total; anything weaker is rounding noise, and is not amplified further
 DIMENSIONS, SPARE_DIMENSIONS = 4, 2  # kept at least, and beyond the sources; more mostly fit reverberation

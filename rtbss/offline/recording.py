@@ -7,13 +7,13 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from rtbss import checks
-from rtbss.cores import core_count, use_cores, work_ahead
 from rtbss.errors import InputError
-from rtbss.models.channels import ChannelMeter, Channels
-from rtbss.offline.casting import cast_clip, cast_pieces
+from rtbss.kernels.cores import core_count, use_cores, work_ahead
 from rtbss.offline.pieces import Joiner, Piece, cut, spans
 from rtbss.offline.rendering import Renderer, Rendering
 from rtbss.result import Separation
+from rtbss.signal.channels import ChannelMeter, Channels
+from rtbss.sources.survey import cast_clip, cast_pieces
 
 TOO_SHORT_SECONDS = 0.128  # to tell whether channels differ; such a clip is not refused as mono
 LONGEST_SILENT_PART = 1 << 18  # frames

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rtbss.models import mask, wiener
-from rtbss.models.channels import Channels
-from rtbss.models.fit import Fit
-from rtbss.models.footprint import remember
-from rtbss.models.roster import ESTABLISHED, Talker
-from rtbss.offline.casting import Cast
+from rtbss.methods import mask, wiener
+from rtbss.methods.stft_fit import Fit
+from rtbss.models.gaussian.spatial import remember
 from rtbss.profile import Profile
+from rtbss.signal.channels import Channels
+from rtbss.sources.survey import Cast
+from rtbss.sources.tracker import ESTABLISHED, Talker
 from rtbss.transforms.stft import Stft
 
 
@@ -38,7 +38,7 @@ class Renderer:
     def render(self, audio: np.ndarray, cast: Cast | None) -> Rendering:
         if self.method != "mdct":
             return self._by_stft(audio, cast)
-        from rtbss.offline import mdct  # its kernels are not needed otherwise
+        from rtbss.methods import mdct  # its kernels are not needed otherwise
 
         mixture, profile = audio.astype(np.float32, copy=False), None
         notices: list[str] = []

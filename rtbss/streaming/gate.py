@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtbss.jit import brief_kernel
+from rtbss.kernels.jit import brief_kernel
 
 # A stem opens when its source is present across the band and has a real part of the power. Higher values keep
 # idle stems shut more surely, and clip more of a soft start.

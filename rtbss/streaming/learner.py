@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from rtbss.models import voices
-from rtbss.models.channels import ChannelMeter, Channels
-from rtbss.models.footprint import Footprint, regrid, remember
-from rtbss.models.mask import MaskFit
-from rtbss.models.onsets import Onsets
-from rtbss.models.roster import ESTABLISHED, LEAST_SPEECH, Roster, Talker
-from rtbss.models.tracking import Belief
-from rtbss.models.wiener import WienerFit
+from rtbss.kernels import tiles
+from rtbss.methods.mask import MaskFit
+from rtbss.methods.wiener import WienerFit
+from rtbss.models.gaussian.recursive import Belief
+from rtbss.models.gaussian.spatial import Footprint, regrid, remember
 from rtbss.profile import Profile
-from rtbss.transforms import tiles
+from rtbss.signal.channels import ChannelMeter, Channels
+from rtbss.sources import voices
+from rtbss.sources.onsets import Onsets
+from rtbss.sources.tracker import ESTABLISHED, LEAST_SPEECH, Roster, Talker
 from rtbss.transforms.stft import Stft
 
 WINDOW_SECONDS = 8.0  # that the sources are fitted on

@@ -8,11 +8,11 @@ import numpy as np
 
 from rtbss.errors import InputError
 from rtbss.models.mdct.learning import first_dry
+from rtbss.models.mdct.window import PreparedRoom, SlidingWindow
 from rtbss.profile import Profile
 from rtbss.streaming.engine import Engine
 from rtbss.streaming.mdct_blind import LearnedRoom
 from rtbss.streaming.mdct_known import KnownRoom
-from rtbss.streaming.mdct_window import PreparedRoom, SlidingWindow
 
 DEFAULT_LATENCY_MS = 256
 MIN_LATENCY_MS, MAX_LATENCY_MS = 80, 1000  # the window and a guide must both fit; more only costs time

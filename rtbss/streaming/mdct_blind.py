@@ -13,8 +13,8 @@ from rtbss.limits import MAX_LATENCY_MS
 from rtbss.models.mdct.blending import blend, local_power
 from rtbss.models.mdct.learning import filter_taps, first_dry, learn_filters, weight_size
 from rtbss.models.mdct.mixing import analyse
+from rtbss.models.mdct.window import SHORTEST_MS, Layout, PreparedRoom, SlidingWindow, append
 from rtbss.streaming.engine import Engine
-from rtbss.streaming.mdct_window import SHORTEST_MS, Layout, PreparedRoom, SlidingWindow, append
 
 TRUST = 0.5  # in the window's images: less than on files, as they are rougher
 HISTORY_SECONDS = 10  # of stems to learn from: more gives better filters, but follows a move later

@@ -4,9 +4,9 @@ from collections import deque
 
 import numpy as np
 
-from rtbss.activity import LEAKAGE, QUIETEST, SHORTEST_PAUSE_SECONDS
 from rtbss.models.mdct.room import channel_origins, gram_of, live_channels, trim_room
-from rtbss.streaming.mdct_window import Layout, PreparedRoom, SlidingWindow
+from rtbss.models.mdct.window import Layout, PreparedRoom, SlidingWindow
+from rtbss.signal.activity import LEAKAGE, QUIETEST, SHORTEST_PAUSE_SECONDS
 
 CHANNEL_SECONDS = 1  # that a microphone must be dead, or a copy, to be left out of the fit
 LEVEL_SECONDS = 10  # over which a stem's peak level falls to 1/e

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from rtbss.models.blur import gaussian
-from rtbss.models.roster import WAITING_PLACES
-from rtbss.models.tracking import Belief, render, track
+from rtbss.kernels import tiles
+from rtbss.kernels.blur import gaussian
+from rtbss.models.gaussian.recursive import Belief, render, track
+from rtbss.sources.tracker import WAITING_PLACES
 from rtbss.streaming.gate import Gate
-from rtbss.transforms import tiles
 from rtbss.transforms.low_latency import SlidingTransform
 from rtbss.transforms.stft import Stft
 

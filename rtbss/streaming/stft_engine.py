@@ -6,10 +6,10 @@ import numpy as np
 
 from rtbss import limits
 from rtbss.errors import InputError
-from rtbss.models.counting import CLEAR
-from rtbss.models.roster import Roster
-from rtbss.models.tracking import Belief
+from rtbss.models.gaussian.recursive import Belief
 from rtbss.profile import Profile
+from rtbss.sources.counting import CLEAR
+from rtbss.sources.tracker import Roster
 from rtbss.streaming.learner import WINDOW_SECONDS, Learner
 from rtbss.streaming.renderer import Renderer
 from rtbss.transforms.stft import Stft

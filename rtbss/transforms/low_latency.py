@@ -6,8 +6,8 @@ The analysis window rises for a long time, which resolves frequency, and falls w
 import numpy as np
 import scipy.fft
 
-from rtbss.jit import brief_kernel
-from rtbss.transforms import tiles
+from rtbss.kernels import tiles
+from rtbss.kernels.jit import brief_kernel
 from rtbss.transforms.stft import from_tiles, hann, to_tiles
 
 

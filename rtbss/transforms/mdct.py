@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import scipy.fft
 
-from rtbss.jit import kernel
+from rtbss.kernels.jit import kernel
 
 
 def frame_size(milliseconds: float, sample_rate: int) -> int:

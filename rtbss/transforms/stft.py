@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 import scipy.fft
 
-from rtbss.cores import share_rows
-from rtbss.jit import kernel
-from rtbss.transforms import tiles
-from rtbss.transforms.tiles import WIDTH
+from rtbss.kernels import tiles
+from rtbss.kernels.cores import share_rows
+from rtbss.kernels.jit import kernel
+from rtbss.kernels.tiles import WIDTH
 
 _BATCH_SAMPLES = 1 << 16  # transformed in one call, few enough to stay in cache
 

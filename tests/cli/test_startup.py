@@ -7,7 +7,7 @@ from tests.recordings import RTBSS
 
 KERNELS = """
 from rtbss.cli.common import announce_compilation
-from rtbss.jit import kernel
+from rtbss.kernels.jit import kernel
 
 @kernel
 def double(x):

@@ -9,9 +9,9 @@ import rtbss
 from rtbss.cli import main
 from rtbss.files.filters import read_filters
 from rtbss.scoring import image_sdr
-from tests.scenes import room_filters, talker
 from tests.transforms.test_sweep import error_db
 from tools.jack_rig import Rig
+from tools.synthetic import room_filters, talker
 
 RATE = 16_000
 ROOM = 0.5 * room_filters(np.random.default_rng(0), 2, 2, RATE)

@@ -7,8 +7,8 @@ import soundfile
 import rtbss
 from rtbss.scoring import image_sdr
 from tests.devices.conftest import ROOT
-from tests.scenes import room_filters, scene
 from tools.jack_rig import Rig, delay_of
+from tools.synthetic import room_filters, scene
 
 RATE = 16_000
 IMAGES = scene(sources=2, seconds=6)

@@ -7,7 +7,7 @@ from playwright.sync_api import sync_playwright
 from rtbss.files import separate_file
 from rtbss.files.previews import COLUMNS, ROWS, Spectrogram
 from tests.recordings import RATE, program, save
-from tests.scenes import scene
+from tools.synthetic import scene
 
 NAME = "<img src=x onerror=alert(1)> $title & <!-- sound --> 会議.wav"
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]

@@ -12,7 +12,7 @@ import rtbss
 from rtbss.files import separate_file
 from rtbss.scoring import image_sdr
 from tests.recordings import QUICK, RATE, load, load_stems, mixture, names, save, snr, total
-from tests.scenes import room_filters, scene
+from tools.synthetic import room_filters, scene
 
 IMAGES = scene(sources=2, channels=3, seconds=4)
 

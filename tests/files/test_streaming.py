@@ -7,7 +7,7 @@ import rtbss
 from rtbss.files import RawInput, stream_blocks, stream_file, stream_pipe
 from rtbss.scoring import image_sdr
 from tests.recordings import RATE, load_stems, mixture, save, total
-from tests.scenes import scene
+from tools.synthetic import scene
 
 
 class Trickle(io.BytesIO):

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from rtbss.models import hermitian
-from rtbss.transforms import tiles
+from rtbss.kernels import hermitian, tiles
 
 BINS = 2 * tiles.WIDTH
 

@@ -5,16 +5,18 @@ import pytest
 from scipy.ndimage import correlate1d
 from scipy.special import softmax
 
-from rtbss.jit import kernel
-from rtbss.models import covariance, evidence, local_gaussian, onsets, tracking
-from rtbss.models.assignment import Classes, assign
-from rtbss.models.blur import blur, gaussian
-from rtbss.models.directions import Directions, soften_levels
-from rtbss.models.eigen import compose, eigen
-from rtbss.models.lanes import exp2, lanes, log2
-from rtbss.models.local_gaussian import LocalGaussian
+from rtbss.kernels import tiles
+from rtbss.kernels.blur import blur, gaussian
+from rtbss.kernels.eigen import compose, eigen
+from rtbss.kernels.jit import kernel
+from rtbss.kernels.lanes import exp2, lanes, log2
+from rtbss.models import covariance
+from rtbss.models.gaussian import local_gaussian, recursive
+from rtbss.models.gaussian.local_gaussian import LocalGaussian
+from rtbss.models.mixture.directions import Directions, soften_levels
+from rtbss.models.mixture.e_step import Classes, assign
 from rtbss.models.whitening import Whitening
-from rtbss.transforms import tiles
+from rtbss.sources import evidence, onsets
 from tests.models.sampling import BINS, complex_normal, covariances, from_matrices, tiled, to_matrices, untiled
 
 sizes = pytest.mark.parametrize("size", [2, 3, 8, 16])
@@ -141,8 +143,8 @@ def test_one_streamed_frame_is_filtered_like_an_offline_one(rng):
     amplitude, rows = tiles.full(0, 2, 4), np.arange(2)
     whitened, images = tiles.empty(2, 2, 2), tiles.empty(2, 1, 2, 2)
     tuning = gaussian(0.0), 2, 0.5, 0.0, 0.0, 1.0  # both classes start with half of the power, and nothing is blurred
-    tracking.track(points, (unit, unit, spatial, noise), tuning, amplitude, np.ones(2, np.float32), rows, whitened)
-    tracking.render(points, (unit, unit, spatial, noise), False, amplitude, rows, whitened, 1, images)
+    recursive.track(points, (unit, unit, spatial, noise), tuning, amplitude, np.ones(2, np.float32), rows, whitened)
+    recursive.render(points, (unit, unit, spatial, noise), False, amplitude, rows, whitened, 1, images)
 
     y, matrices = untiled(points)[:, 0], to_matrices(spatial)
     before = np.linalg.norm(y, axis=1, keepdims=True) * np.sqrt([0.5, 0.5])

@@ -3,15 +3,15 @@ import pytest
 from scipy.signal import fftconvolve
 
 from rtbss.models.mdct.convolution import Convolver
+from rtbss.models.mdct.em import start_sources
 from rtbss.models.mdct.mixing import Mixing, analyse, atom_energy, synthesise
+from rtbss.models.mdct.nmf import ACROSS_FREQUENCY, ACROSS_TIME, Spectra, local_prior, update_spectra
 from rtbss.models.mdct.posterior import Posterior, update_posterior
 from rtbss.models.mdct.published import PublishedModel, update_filters, update_published
 from rtbss.models.mdct.room import channel_origins, gram_of
-from rtbss.models.mdct.sources import start_sources
-from rtbss.models.mdct.spectra import ACROSS_FREQUENCY, ACROSS_TIME, Spectra, local_prior, update_spectra
 from rtbss.models.mdct.whitening import band_power, chain, equaliser, spatial_whitener
 from rtbss.transforms.mdct import frame_size, imdct, mdct, sine_window
-from tests.scenes import room_filters, talker
+from tools.synthetic import room_filters, talker
 
 
 def normal(rng, *shape):

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.linalg import expm
 
+from rtbss.kernels import tiles
 from rtbss.models import covariance
-from rtbss.models.angular_mixture import AngularMixture
-from rtbss.models.free_fit import free_fit
-from rtbss.models.line_mixture import LineMixture, bingham_moments
-from rtbss.models.local_gaussian import LocalGaussian
-from rtbss.transforms import tiles
+from rtbss.models.gaussian.local_gaussian import LocalGaussian
+from rtbss.models.mixture.cacgmm import AngularMixture
+from rtbss.models.mixture.variational import free_fit
+from rtbss.models.mixture.watson import LineMixture, bingham_moments
 from tests.models.sampling import BINS, covariances, mixture_points, tiled, to_matrices
 
 kinds = pytest.mark.parametrize("kind", [LineMixture, AngularMixture])

@@ -3,7 +3,7 @@ import pytest
 
 import rtbss
 from rtbss.scoring import image_sdr
-from tests.scenes import scene
+from tools.synthetic import scene
 
 RATE = 8000
 

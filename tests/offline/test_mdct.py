@@ -4,10 +4,10 @@ import soxr
 from scipy.signal import fftconvolve
 
 import rtbss
-from rtbss.offline.mdct import refine, separate_known
+from rtbss.methods.mdct import refine, separate_known
 from rtbss.scoring import image_sdr
 from tests.mdct_scenes import known_scene
-from tests.scenes import room_filters, talker
+from tools.synthetic import room_filters, talker
 
 RATE = 8000
 

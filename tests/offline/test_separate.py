@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import rtbss
 from rtbss.scoring import image_sdr
-from tests.scenes import scene, talker
+from tools.synthetic import scene, talker
 
 RATE = 16000
 methods = pytest.mark.parametrize("method", ["wiener", "mask"])

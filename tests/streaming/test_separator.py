@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import rtbss
 from rtbss.scoring import image_sdr
 from rtbss.streaming.learner import Learner
-from tests.scenes import scene
+from tools.synthetic import scene
 
 RATE = 16000
 methods = pytest.mark.parametrize("method", ["wiener", "mask"])

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rtbss.transforms import tiles
+from rtbss.kernels import tiles
 from rtbss.transforms.low_latency import SlidingTransform
 from rtbss.transforms.stft import Stft
 

@@ -4,8 +4,8 @@ from scipy.signal import fftconvolve
 
 from rtbss.errors import InputError
 from rtbss.transforms.sweep import room_response, sweep
-from tests.scenes import room_filters
 from tools.jack_rig import delay_of
+from tools.synthetic import room_filters
 
 RATE = 16_000
 PLAYED = 0.25 * sweep(RATE)

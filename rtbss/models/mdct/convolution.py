@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.fft
 
-from rtbss.jit import kernel
+from rtbss.kernels.jit import kernel
 
 BLOCK_TAPS = 3  # a block's length in filter lengths: more wastes less on overlap, but leaves the cache
 LANES = 4  # scipy transforms this many rows at once, in less time than two alone

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rtbss.activity import LOUDER_MICROPHONE
+from rtbss.signal.activity import LOUDER_MICROPHONE
 from rtbss.transforms.stft import Stft, from_tiles, to_tiles
 
 WINDOW_MS = 64

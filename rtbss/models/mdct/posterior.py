@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rtbss.jit import kernel
+from rtbss.kernels.jit import kernel
 from rtbss.models.mdct.mixing import Mixing
 
 SOLVED = 1e-12  # about twice the free energy that one more step could gain

@@ -7,9 +7,9 @@ import scipy.fft
 from scipy.linalg import solve_toeplitz
 
 from rtbss.models.mdct.convolution import Convolver
+from rtbss.models.mdct.em import Sources, update_sources
 from rtbss.models.mdct.mixing import Mixing, autocorrelation, synthesise
 from rtbss.models.mdct.posterior import Posterior, expected_error, free_energy
-from rtbss.models.mdct.sources import Sources, update_sources
 from rtbss.transforms.mdct import sine_window
 
 STEPS = 15  # of conjugate gradients in each E-step

@@ -1,0 +1,1 @@
+"""Compiled code's foundations: the only place that touches numba's internals."""

@@ -1,0 +1,99 @@
+"""The time-domain method on one clip, with known filters or blind."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from rtbss.errors import InputError
+from rtbss.models.mdct.blending import dominance
+from rtbss.models.mdct.clip import WhitenedClip, fit_sources
+from rtbss.models.mdct.convolution import Convolver
+from rtbss.models.mdct.dereverberation import strongest_channels
+from rtbss.models.mdct.refinement import refine_stems
+from rtbss.models.mdct.room import channel_origins, gram_of, live_channels, trim_room
+from rtbss.offline.recording import separate
+from rtbss.transforms.mdct import frame_size
+
+FRAME_MS = 32  # the MDCT's hop: longer resolves partials, shorter onsets
+CLEARLY_BETTER = 0.08  # lead in dominance that overrules given filters: less would overrule good ones
+BLIND_SECONDS = 3  # on less, blind stems can look well apart and be wrong
+SKIP_MS = 3  # at the start, left out of the fit: the whitener turns an abrupt start into a loud click
+FAINTEST = 1e-4  # of the clip's level: a stem whose peak is lower is left as it is
+
+
+def separate_known(
+    audio: np.ndarray, sample_rate: int, filters: np.ndarray, seed: int, notify: Callable[[str], None] | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Stems ``(sources, frames, channels)`` and dry sources ``(sources, frames)``.
+
+    A dry source through its filter is its stem, but for leading delay beyond 10 ms, which it already has.
+    Where the filters do not fit the audio, they only name the sources, and `notify` is told so.
+    """
+    room, gains = trim_room(filters, sample_rate)
+    audio = _without_offset(audio)
+    live, spread = live_channels(channel_origins(gram_of(audio.T), gram_of(room)))
+    frames, lead = len(audio), room.shape[-1]
+    if not (audio[:, live].any() and room[:, live].any()):
+        return np.zeros((len(room), *audio.shape), np.float32), np.zeros((len(room), frames), np.float32)
+    level = np.abs(audio).max()
+    rng = np.random.default_rng(seed)
+    clip = WhitenedClip.of(audio.T[live] / level, room[:, live], sample_rate)
+    skip = min(SKIP_MS * sample_rate // 1000, frames // 8)
+    clip = replace(clip, mixture=clip.mixture[:, skip:])
+    dry = level * fit_sources(clip, frame_size(FRAME_MS, sample_rate), lead + skip, rng)
+    stems = Convolver.of(room[:, live], frames).apply_each(dry, lead).mT @ spread
+    dry = dry[:, lead:]
+    if (start := _better_without_filters(audio, sample_rate, stems)) is not None:
+        if notify:
+            notify("the filters did not fit the audio, so it was separated blind; has a source or a microphone moved?")
+        stems, early = refine(audio, sample_rate, start, seed)
+        dry = np.stack([_before_room(*each) for each in zip(early, room, strict=True)])
+    return stems, (dry / gains[:, None]).astype(np.float32)
+
+
+def refine(audio: np.ndarray, sample_rate: int, stems: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Better `stems`, with the same sum, and dry sources in time with each one's strongest microphone."""
+    stems, dry = stems.copy(), np.zeros(stems.shape[:2], np.float32)
+    level = np.float32(np.sqrt(np.mean(np.square(audio, dtype=np.float64))))
+    sounding = np.flatnonzero([np.abs(stem).max() > FAINTEST * level for stem in stems])
+    if len(sounding):
+        size, rng = frame_size(FRAME_MS, sample_rate), np.random.default_rng(seed)
+        images, sources = refine_stems(stems[sounding].mT / level, sample_rate, size, rng)
+        stems[sounding], dry[sounding] = level * images.mT, level * sources
+    return stems, dry
+
+
+def _without_offset(audio: np.ndarray) -> np.ndarray:
+    """Less its mean, which no source could explain. Digital silence stays silent."""
+    sounding = audio.any(axis=1, keepdims=True)
+    mean = audio.sum(axis=0, dtype=np.float64) / max(sounding.sum(), 1)
+    return audio - sounding * mean.astype(np.float32)
+
+
+def _better_without_filters(audio: np.ndarray, sample_rate: int, stems: np.ndarray) -> np.ndarray | None:
+    """The default method's stems, in the order of `stems`, if they keep the sources far better apart.
+
+    A talker a few centimetres from the measured spot ruins the fit, and its residual need not show that.
+    """
+    if len(audio) < BLIND_SECONDS * sample_rate:
+        return None
+    try:
+        blind = separate(audio, sample_rate, len(stems), threads=1).stems
+    except InputError:  # this stretch has only one usable microphone
+        return None
+    size = frame_size(2 * FRAME_MS, sample_rate)
+    if not blind.any(axis=(1, 2)).all():  # sources merged in one stem would dominate
+        return None
+    if dominance(audio.T, blind.mT, size) < dominance(audio.T, stems.mT, size) + CLEARLY_BETTER:
+        return None
+    likeness = np.tensordot(stems, blind, axes=((1, 2), (1, 2)))
+    return blind[linear_sum_assignment(likeness, maximize=True)[1]]
+
+
+def _before_room(early: np.ndarray, response: np.ndarray) -> np.ndarray:
+    """A dry source from `refine`, with the delay and sign that `response` would have given it."""
+    channel = strongest_channels(response)[0]
+    delay = np.abs(response[channel]).argmax()
+    return np.sign(response[channel, delay]) * np.pad(early, (0, delay))[delay:]

@@ -1,0 +1,1 @@
+"""The local Gaussian model, and its multichannel Wiener filter."""

@@ -1,0 +1,142 @@
+"""The local Gaussian model on one frame at a time, each starting from the amplitudes of the last."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rtbss.kernels import hermitian, tiles
+from rtbss.kernels.blur import across_bins, extend
+from rtbss.kernels.jit import brief_kernel
+from rtbss.kernels.lanes import if_greater, lanes, maximum, minimum, scratch, spread, sqrt, total
+from rtbss.models import covariance
+from rtbss.models.gaussian.local_gaussian import LEAST_AMPLITUDE, LOADING, image_point, next_amplitude, solve_point
+from rtbss.models.whitening import Whitening
+
+
+@dataclass(frozen=True)
+class Belief:
+    """All that a frame is separated with. The classes are the sources, then any stranger, then steady noise.
+
+    Attributes:
+        owners: Each source's stem, rising. Those past the last stem belong to the background.
+        whitening: From and to the input's own channels and level.
+    """
+
+    owners: np.ndarray
+    whitening: Whitening
+    spatial_covariance: np.ndarray
+    noise_amplitude: np.ndarray
+
+    @classmethod
+    def of(cls, spatial: dict[int, np.ndarray], noise: np.ndarray, level: float) -> "Belief":
+        """From each stem's covariance on all channels, and that of the noise relative to ``level²``."""
+        owners = sorted(spatial)
+        sources = np.concatenate([spatial[owner] for owner in owners], axis=1)
+        mixture = sources.mean(axis=1, keepdims=True)
+        power = np.einsum("bkiil->i", mixture)
+        live = power > 1e-8 * power.max()
+        gains = np.where(live, np.sqrt(power.mean() / np.where(live, power, 1)), 0).astype(np.float32)
+        levelled = Whitening.of(mixture * np.outer(gains, gains)[:, :, None], len(owners))
+        forward = levelled.forward * gains[:, None, None]
+        backward = levelled.backward * (live / np.where(live, gains, 1))[:, None, None, None]
+        stranger = covariance.identity(len(gains)) * power[:, None] + np.zeros_like(noise)
+        classes = covariance.congruence(
+            tiles.copy(forward), tiles.copy(np.concatenate([sources, stranger, noise], axis=1))
+        )
+        noise_amplitude = tiles.copy(np.sqrt(np.maximum(covariance.trace(classes)[:, -1], 0)) + LEAST_AMPLITUDE)
+        whitening = Whitening(tiles.copy(forward / level), tiles.copy(backward * level))
+        return cls(np.array(owners), whitening, covariance.normalised(classes, LOADING), noise_amplitude)
+
+
+@brief_kernel
+def track(
+    spectrum_: np.ndarray,
+    belief: tuple,
+    tuning: tuple,
+    amplitude_: np.ndarray,
+    presence: np.ndarray,
+    rows: np.ndarray,
+    whitened_: np.ndarray,
+) -> None:
+    """One step on the `amplitude_` of every class but the noise, and on each one's `presence` across the band.
+
+    `rows` says where each class keeps those two.
+    """
+    spectrum, amplitude, whitened = lanes(spectrum_), lanes(amplitude_), lanes(whitened_)
+    forward, spatial, noise = lanes(belief[0]), lanes(belief[2]), lanes(belief[3])
+    taps, voting_bands, renewal, fading, least_presence, stranger_bias = tuning
+    bands, varying, size = spatial.shape[0], len(rows), spatial.shape[2]
+    precision, solved, solved_outer = scratch((size, size)), scratch((size, 2)), scratch((size, size))
+    now, variance, votes = scratch(varying + 1), scratch(varying), scratch(varying)
+    for k in range(varying):
+        votes[k] = 0
+    for band in range(bands):
+        hermitian.multiply(forward[band], spectrum[band, 0], whitened[band])
+        power = hermitian.energy(whitened[band])
+        for k in range(varying):
+            # A source that is present elsewhere in the band keeps its level, and gets a part of what is new.
+            last, present = amplitude[rows[k], band + 1], least_presence + presence[rows[k]]
+            present *= stranger_bias if k == varying - 1 else 1
+            now[k] = sqrt(last * last * (1 - fading + fading * present) + renewal * present * power) + LEAST_AMPLITUDE
+        now[varying] = noise[band]
+        solve_point(whitened[band], spatial[band], now, precision, solved)
+        hermitian.outer(solved, solved_outer)
+        everyone = noise[band] * noise[band]
+        for k in range(varying):
+            # Twice the usual step: frames overlap so much that amplitudes would lag otherwise.
+            stepped = next_amplitude(now[k], spatial[band, k], precision, solved_outer)
+            stepped = amplitude[rows[k], band + 1] = minimum(stepped * stepped / now[k], 3 * sqrt(power))
+            variance[k] = stepped * stepped
+            everyone += variance[k]
+        for k in range(varying):
+            votes[k] += variance[k] / everyone * (1 if band < voting_bands else 0)
+    most = 1e-9
+    for k in range(varying):
+        most = max(most, total(votes[k]))
+    for k in range(varying):
+        presence[rows[k]] = total(votes[k]) / most
+        row = amplitude[rows[k]]
+        extend(row)
+        behind = across_bins(row, 1, taps)
+        for band in range(2, bands + 1):
+            behind, row[band - 1] = across_bins(row, band, taps), behind
+        row[bands] = behind
+
+
+@brief_kernel
+def render(
+    spectrum_: np.ndarray,
+    belief: tuple,
+    binary: bool,
+    amplitude_: np.ndarray,
+    rows: np.ndarray,
+    whitened_: np.ndarray,
+    count: int,
+    images_: np.ndarray,
+) -> None:
+    """The images of the first `count` classes, by the Wiener filter or by binary masks."""
+    spectrum, amplitude, whitened, images = (lanes(spectrum_), lanes(amplitude_), lanes(whitened_), lanes(images_))
+    forward, backward, spatial, noise = lanes(belief[0]), lanes(belief[1]), lanes(belief[2]), lanes(belief[3])
+    size = spatial.shape[2]
+    precision, solved, spare, now = (
+        scratch((size, size)),
+        scratch((size, 2)),
+        scratch((2, size, 2)),
+        scratch(len(rows) + 1),
+    )
+    for band in range(spatial.shape[0]):
+        loudest = now[len(rows)] = noise[band]
+        for k in range(len(rows)):
+            now[k] = amplitude[rows[k], band + 1]
+            loudest = maximum(loudest, now[k])
+        if binary:
+            unclaimed = spread(1)
+            for k in range(count):
+                mask = if_greater(loudest, now[k], 0, unclaimed)
+                hermitian.scale(mask, spectrum[band, 0], images[band, k])
+                unclaimed -= mask
+        else:
+            solve_point(whitened[band], spatial[band], now, precision, solved)
+            model = spatial[band], now, forward[band], backward[band]
+            for k in range(count):
+                image_point(spectrum[band, 0], solved, model, k, spare, images[band, k])

@@ -1,0 +1,107 @@
+"""The sources' variances: an Itakura-Saito NMF, and the default prior that builds on it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rtbss.kernels.jit import kernel
+
+RANK = 16  # spectra per source: more follow a voice closer, and its neighbours' leakage too
+ACROSS_TIME = 0.1  # each neighbouring frame's weight in the local power: steadier, but onsets smear
+ACROSS_FREQUENCY = 0.2  # each neighbouring frequency's weight: steadier, but partials smear
+LEAST = np.float32(1e-12)  # keeps every factor off zero, which multiplicative steps could never leave
+
+
+@dataclass(frozen=True)
+class Spectra:
+    """Variances ``activations @ patterns``, the paper's WH transposed.
+
+    Attributes:
+        activations: ``(sources, frames, rank)``.
+        patterns: ``(sources, rank, size)``.
+        memory: What frames that are gone still add to the two sides of the patterns' update.
+    """
+
+    activations: np.ndarray
+    patterns: np.ndarray
+    memory: np.ndarray
+
+    @classmethod
+    def start(cls, power: np.ndarray, rng: np.random.Generator) -> "Spectra":
+        """Random factors with the envelope and the mean spectrum of `power`."""
+        sources, frames, size = power.shape
+        spectrum = power.mean(axis=1, keepdims=True)
+        spectrum /= spectrum.mean(axis=2, keepdims=True)
+        envelope = (power / spectrum).mean(axis=2, keepdims=True) / RANK
+        patterns = spectrum * (rng.random((sources, RANK, size), np.float32) + 0.5)
+        activations = envelope * (rng.random((sources, frames, RANK), np.float32) + 0.5)
+        return cls(activations, patterns, np.zeros((2, *patterns.shape), np.float32))
+
+    @property
+    def variance(self) -> np.ndarray:
+        return self.activations @ self.patterns
+
+
+def update_spectra(spectra: Spectra, power: np.ndarray) -> Spectra:
+    """One multiplicative step on each factor. It never lowers the free energy."""
+    wanted, given = _weigh(power, spectra.variance) @ spectra.patterns.mT
+    activations = spectra.activations * (wanted / given)
+    activations += LEAST * activations.max(axis=2, keepdims=True)
+    spectra = replace(spectra, activations=activations)
+    wanted, given = spectra.memory + _evidence(spectra, power)
+    return replace(spectra, patterns=wanted / given + LEAST)
+
+
+def retire(spectra: Spectra, power: np.ndarray, keep: float) -> Spectra:
+    """Move the first frames, whose power this is, into the memory, after scaling that by `keep`."""
+    frames = power.shape[1]
+    leaving = replace(spectra, activations=spectra.activations[:, :frames])
+    memory = np.float32(keep) * spectra.memory + _evidence(leaving, power)
+    # Only the factors' product is pinned down, and over hours they would drift apart.
+    scale = spectra.patterns.mean(axis=2, keepdims=True)
+    memory[1] *= scale
+    return Spectra(spectra.activations[:, frames:] * scale.mT, spectra.patterns / scale, memory)
+
+
+def local_prior(spectra: Spectra, power: np.ndarray) -> np.ndarray:
+    """The geometric mean of the NMF and of the power around each coefficient."""
+    prior = spectra.variance
+    _blend(prior, power, np.float32(ACROSS_TIME), np.float32(ACROSS_FREQUENCY))
+    return prior
+
+
+def _evidence(spectra: Spectra, power: np.ndarray) -> np.ndarray:
+    evidence = spectra.activations.mT @ _weigh(power, spectra.variance)
+    evidence[0] *= spectra.patterns
+    return evidence
+
+
+@kernel
+def _weigh(power: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """``power / variance²`` and ``1 / variance``, stacked."""
+    weights = np.empty((2, *variance.shape), np.float32)
+    for j in range(variance.shape[0]):
+        for n in range(variance.shape[1]):
+            wanted, given = weights[0, j, n], weights[1, j, n]
+            for f in range(len(given)):
+                given[f] = np.float32(1) / variance[j, n, f]
+                wanted[f] = power[j, n, f] * given[f]
+            for f in range(len(given)):  # apart, so that no square of a tiny variance is ever formed
+                wanted[f] *= given[f]
+    return weights
+
+
+@kernel
+def _blend(prior: np.ndarray, power: np.ndarray, time: np.float32, frequency: np.float32) -> None:
+    sources, frames, size = power.shape
+    row = np.empty(size + 2, np.float32)
+    now, here = np.float32(1 - 2 * time), np.float32(1 - 2 * frequency)
+    for j in range(sources):
+        for n in range(frames):
+            before, after = power[j, max(n - 1, 0)], power[j, min(n + 1, frames - 1)]
+            for f in range(size):
+                row[f + 1] = now * power[j, n, f] + time * (before[f] + after[f])
+            row[0], row[-1] = row[1], row[-2]
+            for f in range(size):
+                local = here * row[f + 1] + frequency * (row[f] + row[f + 2])
+                prior[j, n, f] = np.sqrt(prior[j, n, f] * local)

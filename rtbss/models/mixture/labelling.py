@@ -1,0 +1,68 @@
+"""Fits a mixture in every bin so that class k is source k across the whole band.
+
+Nothing is permuted afterwards. The classes start from the sources' directions, and their priors keep them
+there: first the neighbouring bins, then, low down where directions say little, each source's own pitch.
+"""
+
+import numpy as np
+
+from rtbss.kernels import tiles
+from rtbss.kernels.blur import blur
+from rtbss.models import covariance
+from rtbss.models.mixture.directions import Directions, soften_levels
+from rtbss.models.mixture.e_step import assign
+from rtbss.models.mixture.harmonics import missing_harmonics
+from rtbss.models.mixture.variational import Mixture
+from rtbss.sources.onsets import onset_weights
+
+ONSET_EMPHASIS = 0.5  # the part of a point's weight that it has only as an onset
+TRUSTED_DIMENSIONS = 2.5  # with more, the densities are tempered, or they would outvote every cue
+# A pull is the power to which a cue is raised in the class prior. More holds the labels, and resists the data.
+DIRECTION_PULL = 0.3
+NEIGHBOUR_ROUNDS = 6
+NEIGHBOUR_HZ, NEIGHBOUR_FRAMES = 125.0, 0.5  # the blur that turns responsibilities into priors
+PRIOR_FLOOR = 0.08  # lets a point disagree with a cue
+LOW_HZ, LOW_ROUNDS = 1500.0, 5  # the band that is fitted again, with the pitch as a cue
+LOW_DIRECTION_PULL = 0.15
+HANDOVER_HZ = 400.0, 800.0  # over this range the first fit becomes a better cue than the pitch
+PITCH_PULL = 1.5, 0.5  # below and above it
+FIRST_FIT_PULL = 0.0, 2.5
+
+
+def label(
+    kind: type[Mixture], spectra: np.ndarray, whitened: np.ndarray, bin_hz: float, directions: Directions
+) -> np.ndarray:
+    """Each source's responsibility for each point, ``(bands, frames, sources, WIDTH)``."""
+    by_direction = directions.classes(len(spectra), bin_hz)
+    if directions.panned or len(directions) == 1:
+        return assign(spectra, by_direction).responsibility
+    softened = soften_levels(spectra)
+    responsibility = hint = assign(softened, by_direction).responsibility
+    guide = assign(softened, by_direction.tempered(DIRECTION_PULL)).responsibility
+    weights = 1 + ONSET_EMPHASIS * (onset_weights(covariance.power(spectra)) - 1)
+    tempering = min(TRUSTED_DIMENSIONS / whitened.shape[2], 1)
+    posterior = kind.start(covariance.scatter(whitened, hint, squared=True))
+    for _ in range(NEIGHBOUR_ROUNDS):
+        neighbours = blur(responsibility, NEIGHBOUR_FRAMES, NEIGHBOUR_HZ / bin_hz)
+        classes = posterior.classes().tempered(tempering)
+        found = assign(whitened, classes, prior=neighbours, prior_floor=PRIOR_FLOOR, guide=guide, weights=weights)
+        responsibility, posterior = found.responsibility, posterior.updated(found)
+
+    low = round(LOW_HZ / bin_hz / tiles.WIDTH)
+    guide = _low_guide(missing_harmonics(spectra, responsibility, bin_hz, low), hint[:low], neighbours[:low], bin_hz)
+    posterior = kind.start(covariance.scatter(whitened[:low], guide, squared=True))
+    for _ in range(LOW_ROUNDS):
+        found = assign(whitened[:low], posterior.classes().tempered(tempering), guide=guide, weights=weights[:low])
+        posterior = posterior.updated(found)
+    responsibility[:low] = found.responsibility
+    return responsibility
+
+
+def _low_guide(harmonics: np.ndarray, hint: np.ndarray, first_fit: np.ndarray, bin_hz: float) -> np.ndarray:
+    def pull(ends: tuple[float, float]) -> np.ndarray:
+        return tiles.tile(np.interp(tiles.frequencies(len(harmonics), bin_hz), HANDOVER_HZ, ends))[:, None, None]
+
+    log_guide = pull(PITCH_PULL) * np.log(harmonics / harmonics.sum(axis=2, keepdims=True) + PRIOR_FLOOR)
+    log_guide += pull(FIRST_FIT_PULL) * np.log(first_fit + PRIOR_FLOOR) + LOW_DIRECTION_PULL * np.log(hint + 1e-3)
+    guide = np.exp(log_guide)
+    return tiles.copy(guide / guide.sum(axis=2, keepdims=True))

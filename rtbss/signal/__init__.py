@@ -1,0 +1,1 @@
+"""Plain questions about audio, each answered once."""

@@ -1,0 +1,140 @@
+"""Which microphones carry signal of their own, and the gains that bring them to one level."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rtbss.kernels.cores import share_rows
+from rtbss.kernels.jit import kernel
+
+CELL_SECONDS = 0.05  # every cell counts the same, so a bang does not outvote the rest
+DEAD = 10 ** (-55 / 10)  # of the loudest channel's power
+HISS = 10 ** (-15 / 10)  # a channel this much quieter is dead too if it is steady while the others are not
+STEADY_DB, LIVELY_DB = 1.5, 4.0  # standard deviations of a channel's level
+COPY = 1e-5  # of a channel's power may be its own, for it to be a copy of another
+
+
+@dataclass(frozen=True)
+class Channels:
+    """The way from all channels to those that are fitted, each at unit level, and back.
+
+    Attributes:
+        kept: Their indices.
+        twins: For every channel, its place in `kept`, or that of the channel that it copies.
+        gains: For every channel, what multiplies that twin to give it, relative to `level`. 0 if dead.
+    """
+
+    kept: np.ndarray
+    twins: np.ndarray
+    gains: np.ndarray
+    level: float
+
+    @property
+    def expansion(self) -> np.ndarray:
+        """``(all, kept)``, without the level."""
+        return np.eye(len(self.kept))[self.twins] * self.gains[:, None]
+
+    @property
+    def reduction(self) -> np.ndarray:
+        """``(kept, all)``, without the level."""
+        return np.eye(len(self.gains))[self.kept] / self.gains[self.kept, None]
+
+    def reduce(self, audio: np.ndarray) -> np.ndarray:
+        """The kept channels as float32 at unit level, without any DC offset."""
+        planar = np.empty((len(self.kept), len(audio)), np.float32)
+        share_rows(len(planar), _reduce, np.ascontiguousarray(audio), self.kept, self.gains * self.level, planar)
+        return planar.T
+
+    def add_expanded(self, audio: np.ndarray, out: np.ndarray) -> None:
+        """Add the kept channels to `out`, which has every channel at its own level."""
+        share_rows(len(out), _add_expanded, audio, self.twins, self.gains * self.level, out)
+
+    def notices(self) -> tuple[str, ...]:
+        def cause(channel: int) -> str:
+            return (
+                f"is a copy of channel {self.kept[self.twins[channel]] + 1}" if self.gains[channel] else "has no signal"
+            )
+
+        unused = np.setdiff1d(np.arange(len(self.gains) if len(self.kept) else 0), self.kept)
+        return tuple(f"channel {channel + 1} {cause(channel)}, and was left out of the fit" for channel in unused)
+
+
+class ChannelMeter:
+    """Measures any number of blocks in fixed memory."""
+
+    def __init__(self, channels: int, sample_rate: int) -> None:
+        self._cell = round(CELL_SECONDS * sample_rate)
+        self._products = np.zeros((channels, channels))
+        self._moments = np.zeros((3, channels))  # of each channel's level in dB
+        self._amplitude = 0.0
+
+    def add(self, audio: np.ndarray) -> None:
+        products = np.zeros((-(-len(audio) // self._cell), *self._products.shape))
+        _cell_covariances(np.ascontiguousarray(audio), self._cell, products)
+        products = products[np.trace(products, axis1=1, axis2=2) > 0]
+        powers = np.einsum("cii->ci", products)
+        loudness = powers.mean(axis=1)
+        self._products += np.sum(products / loudness[:, None, None], axis=0)
+        self._amplitude += np.sqrt(loudness).sum()
+        decibels = 10 * np.log10(powers + 1e-12 * loudness[:, None])
+        self._moments += [np.sum(decibels**order, axis=0) for order in range(3)]
+
+    def channels(self) -> Channels:
+        cells = max(self._moments[0, 0], 1)
+        power = np.diag(self._products)
+        variation = np.sqrt(np.maximum(self._moments[2] / cells - (self._moments[1] / cells) ** 2, 0))
+        hisses = (power < HISS * power.max()) & (variation < STEADY_DB) & (variation.max() > LIVELY_DB)
+        kept: list[int] = []
+        twins, gains = np.zeros(len(power), int), np.zeros(len(power))
+        for channel in np.flatnonzero((power > DEAD * power.max()) & ~hisses):
+            shared = self._products[channel, kept]
+            copied = np.flatnonzero(shared**2 > (1 - COPY) * power[channel] * power[kept])
+            gains[channel], twins[channel] = np.sqrt(power[channel] / cells), len(kept)
+            if len(copied):
+                gains[channel], twins[channel] = gains[channel] * np.sign(shared[copied[0]]), copied[0]
+            else:
+                kept.append(int(channel))
+        return Channels(np.array(kept, int), twins, gains, float(self._amplitude / cells))
+
+
+@kernel
+def _cell_covariances(audio: np.ndarray, cell: int, out: np.ndarray) -> None:
+    centred = np.empty((audio.shape[1], cell))
+    for index in range(len(out)):
+        piece = audio[index * cell : (index + 1) * cell]
+        for i in range(audio.shape[1]):
+            # Measured from the first sample, a constant is exactly zero.
+            mean = 0.0
+            for n in range(len(piece)):
+                centred[i, n] = piece[n, i] - piece[0, i]
+                mean += centred[i, n] / len(piece)
+            for n in range(len(piece)):
+                centred[i, n] -= mean
+            for j in range(i + 1):
+                product = 0.0
+                for n in range(len(piece)):
+                    product += centred[i, n] * centred[j, n]
+                out[index, i, j] = out[index, j, i] = product / len(piece)
+
+
+@kernel
+def _reduce(start: int, stop: int, audio: np.ndarray, kept: np.ndarray, gains: np.ndarray, planar: np.ndarray) -> None:
+    sounding = np.zeros(len(audio), np.bool_)  # digital silence has no offset, and must not be given one
+    for channel in kept:
+        for frame in range(len(audio)):
+            sounding[frame] |= audio[frame, channel] != 0
+    for row in range(start, stop):
+        summed, count, channel = 0.0, 1e-9, kept[row]
+        for frame in range(len(audio)):
+            summed, count = summed + audio[frame, channel], count + sounding[frame]
+        for frame in range(len(audio)):
+            planar[row, frame] = (audio[frame, channel] - summed / count * sounding[frame]) / gains[channel]
+
+
+@kernel
+def _add_expanded(
+    start: int, stop: int, audio: np.ndarray, twins: np.ndarray, gains: np.ndarray, out: np.ndarray
+) -> None:
+    for frame in range(start, stop):
+        for channel in range(len(twins)):
+            out[frame, channel] += gains[channel] * audio[frame, twins[channel]]
