@@ -21,8 +21,8 @@ import soxr
 from scipy.optimize import linear_sum_assignment
 
 from rtbss.files import read_audio
-from rtbss.files.writing import AudioWriter
 from rtbss.limits import METHODS
+from rtbss.storage.writing import AudioWriter
 
 LATE_PART = 0.9  # with --late, the last talker is silent for this much of the recording
 MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
@@ -71,7 +71,7 @@ def main(scene: Path, minutes: tuple[float, ...], rate: int | None, method: str,
         repeats = [early if turn < int(LATE_PART * times) else images for turn in range(times)]
         with tempfile.TemporaryDirectory() as temporary:
             path = Path(temporary, "long.wav")
-            with AudioWriter(path, rate, images.shape[2], frames=times * images.shape[1]) as writer:
+            with AudioWriter(path, rate, images.shape[2]) as writer:
                 for repeat in repeats:
                     writer.write(repeat.sum(axis=0))
             if first is None:  # compiles, if need be

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 import rtbss
-from rtbss.files.filters import read_filters
 from rtbss.scoring import image_sdr
+from rtbss.storage.filters import read_filters
 from tools.scene_folders import Scene, find_scenes, read_scene
 
 SETTLING_SECONDS = 5  # of a stream, left out of its score

@@ -33,7 +33,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click leaves quietly, as a filter should
         except (InputError, OSError) as error:
-            from rtbss.files.failures import describe
+            from rtbss.storage.failures import describe
 
             raise click.ClickException(printable(describe(error))) from error
 

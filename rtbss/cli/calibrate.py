@@ -114,7 +114,7 @@ def _save(responses: Responses, folder: Path, force: bool) -> None:
     """Only a whole set appears, and old filters go only once it is there."""
     import tempfile
 
-    from rtbss.files.writing import write_audio
+    from rtbss.storage.writing import write_audio
 
     old = [path for number in range(1, MAX_SOURCES + 1) if (path := folder / f"filter_{number}.wav").exists()]
     if old and not force:

@@ -68,7 +68,7 @@ def working(description: str, bar: bool = True) -> Iterator[Callable[[float], ob
 
 def show(outcome: "Outcome") -> None:
     """Print what became of one recording: a failure or notices to standard error, the rest to output."""
-    from rtbss.files.failures import label_of
+    from rtbss.storage.failures import label_of
 
     if outcome.status == "failed":
         common.say(f"Error: {outcome.error}")

@@ -11,10 +11,10 @@ from rtbss.devices.interface import Interface
 from rtbss.devices.patch import Name, candidate_channels, choose_devices, listed
 from rtbss.devices.portaudio import DeviceError
 from rtbss.errors import InputError
-from rtbss.files.failures import naming
-from rtbss.files.reading import PathLike, Recording
-from rtbss.files.writing import write_audio
 from rtbss.limits import MIN_CHANNELS
+from rtbss.storage.failures import naming
+from rtbss.storage.reading import PathLike, Recording
+from rtbss.storage.writing import write_audio
 from rtbss.transforms.sweep import MAX_RESPONSE_SECONDS, room_response, sweep
 
 LEVEL_DB = -12.0  # of the sweep's peak; louder beats more noise, and strains the loudspeaker

@@ -8,7 +8,7 @@ import numpy as np
 
 from rtbss.devices.interface import Interface, Stream
 from rtbss.devices.playback import Playback, ring_memory
-from rtbss.files.reading import Recording
+from rtbss.storage.reading import Recording
 
 PROBED_CHANNELS = 8
 PROBE_SECONDS = 0.4  # longer hears more of a quiet room, and starts later

@@ -20,10 +20,10 @@ from rtbss.devices.path import AudioPath
 from rtbss.devices.recorder import Recorder
 from rtbss.devices.worker import Worker, prompt_interpreter
 from rtbss.errors import InputError
-from rtbss.files.failures import naming
-from rtbss.files.filters import read_filters
-from rtbss.files.reading import PathLike, Recording, as_paths, check_selection
 from rtbss.limits import MIN_CHANNELS
+from rtbss.storage.failures import naming
+from rtbss.storage.filters import read_filters
+from rtbss.storage.reading import PathLike, Recording, as_paths, check_selection
 
 if TYPE_CHECKING:
     from rtbss.streaming.separator import Separator

@@ -8,8 +8,8 @@ import numpy as np
 from rtbss.devices.inputs import PROBED_CHANNELS, channels_with_signal
 from rtbss.devices.portaudio import Device, find_device, find_outputs_of, matching_devices
 from rtbss.errors import InputError
-from rtbss.files.reading import check_selection
 from rtbss.limits import MAX_CHANNELS, MIN_CHANNELS
+from rtbss.storage.reading import check_selection
 
 Name = str | int | None
 

@@ -14,8 +14,8 @@ from rtbss.devices.interface import Interface, Stream
 from rtbss.devices.monitor import Monitor
 from rtbss.devices.playback import RING_SECONDS, Playback
 from rtbss.devices.recorder import Recorder
-from rtbss.files.reading import Recording
 from rtbss.result import Separation
+from rtbss.storage.reading import Recording
 
 if TYPE_CHECKING:
     from rtbss.streaming.separator import Separator

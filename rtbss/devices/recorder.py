@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from rtbss.devices.growing_wav import GrowingWav
+from rtbss.storage.growing_wav import GrowingWav
+from rtbss.storage.names import INPUT, stem_names
 
 WRITE_SECONDS = 0.25  # between writes: what a kill can lose
 MAX_WAITING_BYTES = 2**29  # how far a slow disk may fall behind before the run ends
@@ -38,7 +39,7 @@ class Recorder:
 
     def __init__(self, folder: Path, sample_rate: int, channels: int, stems: int, latency: int) -> None:
         self.take = new_take(folder)
-        names = ["input", *(f"source_{number}" for number in range(1, stems + 1)), "background"]
+        names = [INPUT, *stem_names(stems)]
         with ExitStack() as stack:
             self._files = []
             for name in names:

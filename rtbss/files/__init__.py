@@ -3,11 +3,11 @@
 from rtbss.files.batch import separate_many
 from rtbss.files.job import Outcome
 from rtbss.files.pipe import RawInput
-from rtbss.files.reading import Recording, read_audio
 from rtbss.files.separating import separate_file
 from rtbss.files.settings import Settings
 from rtbss.files.streaming import StreamSettings, stream_blocks, stream_file, stream_pipe
-from rtbss.files.writing import write_audio
+from rtbss.storage.reading import Recording, read_audio
+from rtbss.storage.writing import write_audio
 
 __all__ = [
     "Outcome",

@@ -11,11 +11,11 @@ from typing import Any
 
 from rtbss.errors import InputError
 from rtbss.files.corpus import assign_folders, find_takes
-from rtbss.files.failures import describe, label_of, named
 from rtbss.files.job import Job, Outcome, Progress, spare_inputs
-from rtbss.files.reading import PathLike, as_paths
 from rtbss.files.separating import run_offline
 from rtbss.files.settings import Settings
+from rtbss.storage.failures import describe, label_of, named
+from rtbss.storage.reading import PathLike, as_paths
 
 MOST_DEFAULT_JOBS = 8  # trades the speed of a corpus against memory
 CONNECT_SECONDS = 10  # trades patience with a busy scheduler against a quick word on a wrong address

@@ -8,10 +8,10 @@ import numpy as np
 
 from rtbss.errors import InputError
 from rtbss.files.job import Outcome
-from rtbss.files.reading import PathLike, read_audio
 from rtbss.files.streaming import stream_file
-from rtbss.files.writing import write_audio
 from rtbss.scoring import image_sdr
+from rtbss.storage.reading import PathLike, read_audio
+from rtbss.storage.writing import write_audio
 
 SCENE = Path(__file__).with_name("demo_scene")
 TALKERS = 3

@@ -3,16 +3,15 @@
 import contextlib
 import itertools
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rtbss.errors import InputError
-from rtbss.files.summary import NAME, Summary, read_summary
+from rtbss.files.summary import Summary, read_summary
+from rtbss.storage.names import RESULT_FILE, SUMMARY
 
-RESULT_NAME = re.compile(r"(source_\d+|dry_\d+|background)\.(wav|flac)|report\.html|summary\.json", re.IGNORECASE)
 STAGE_PREFIX, STAGED_SUFFIX = ".rtbss-unfinished-", ".part"
 
 Stage = Callable[[str], Path]  # where to write the file that will have this name
@@ -29,7 +28,7 @@ class ResultFolder:
     def occupants(self) -> list[Path]:
         """The files that have a result's names, whoever wrote them."""
         entries = self.path.iterdir() if self.path.is_dir() else ()
-        return sorted(entry for entry in entries if RESULT_NAME.fullmatch(entry.name))
+        return sorted(entry for entry in entries if RESULT_FILE.fullmatch(entry.name))
 
     def is_complete(self) -> bool:
         """Whether every file that the summary lists is there, at its size."""
@@ -39,13 +38,13 @@ class ResultFolder:
     def is_untouched(self) -> bool:
         """Whether whatever has a result's name is as the run left it."""
         return self.summary is not None and all(
-            name == NAME or (self._listed().get(name) == size and time <= self._found[NAME][1])
+            name == SUMMARY or (self._listed().get(name) == size and time <= self._found[SUMMARY][1])
             for name, (size, time) in self._found.items()
         )
 
     def strangers(self) -> list[Path]:
         """The occupants that no summary vouches for."""
-        ours = {NAME, *self._listed()} if self.summary else set()
+        ours = {SUMMARY, *self._listed()} if self.summary else set()
         return [path for path in self.occupants() if path.name not in ours]
 
     def spare_folder(self) -> Path:
@@ -79,9 +78,9 @@ class ResultFolder:
             for path in strangers:
                 path.rename(spare / path.name)
         # The summary goes first and returns last, so that it never describes a mixture of two runs.
-        for path in sorted(self.occupants(), key=lambda path: path.name != NAME):
+        for path in sorted(self.occupants(), key=lambda path: path.name != SUMMARY):
             path.unlink()
-        for path in sorted(stage.iterdir(), key=lambda path: path.stem == NAME):
+        for path in sorted(stage.iterdir(), key=lambda path: path.stem == SUMMARY):
             path.rename(self.path / path.stem)
         for abandoned in self.path.glob(STAGE_PREFIX + "*"):  # by a run that was killed
             shutil.rmtree(abandoned, ignore_errors=True)

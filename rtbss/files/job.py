@@ -15,13 +15,14 @@ from rtbss.checks import check_channels, check_rate
 from rtbss.errors import InputError
 from rtbss.files import summary as summaries
 from rtbss.files.corpus import Take
-from rtbss.files.failures import naming
-from rtbss.files.folder import RESULT_NAME, ResultFolder, Stage
+from rtbss.files.folder import ResultFolder, Stage
 from rtbss.files.settings import Settings
 from rtbss.files.stems import StemWriter
 from rtbss.files.summary import Summary
-from rtbss.files.writing import check_format
 from rtbss.result import Separation
+from rtbss.storage.failures import naming
+from rtbss.storage.names import REPORT, RESULT_FILE, SUMMARY
+from rtbss.storage.writing import check_format
 
 Progress = Callable[[float], object]  # told how much is done, from 0 to 1
 Pieces = Generator[Separation, None, None]
@@ -127,7 +128,7 @@ class Job:
 
     def _wants_more(self, summary: Summary) -> bool:
         return (
-            (self.settings.report and "report.html" not in summary["files"])
+            (self.settings.report and REPORT not in summary["files"])
             or (self.settings.dry and not all("dry_file" in source for source in summary["sources"]))
             or (self.save_profile is not None and not self._holds_profile(summary))
         )
@@ -145,7 +146,7 @@ class Job:
             first = next(pieces)
         except InputError as error:
             raise InputError(self._in_users_terms(str(error))) from error
-        with StemWriter(stage, first, source.frames, self.settings) as stems:
+        with StemWriter(stage, first, self.settings) as stems:
             for piece in itertools.chain([first], pieces):
                 stems.write(piece)
         return stems, piece
@@ -161,8 +162,8 @@ class Job:
             from rtbss.files.report import write_report
 
             title = " + ".join(path.name for path in self.take.paths) or self.take.name.name
-            write_report(stage("report.html"), title, contents, stems.images)
-            extras.append("report.html")
+            write_report(stage(REPORT), title, contents, stems.images)
+            extras.append(REPORT)
         names, gain = stems.finish()
         if gain < 1:
             contents["notices"].append(f"every file was scaled by {gain:.4f}, so that none clips")
@@ -171,7 +172,7 @@ class Job:
         contents["gain"] = gain
         contents["profile"] = self.save_profile and str(self.save_profile.resolve())
         contents["files"] = {name: stage(name).stat().st_size for name in names + extras}
-        return summaries.write_summary(stage(summaries.NAME), contents)
+        return summaries.write_summary(stage(SUMMARY), contents)
 
 
 def spare_inputs(folder: Path, inputs: set[Path]) -> None:
@@ -183,7 +184,7 @@ def spare_inputs(folder: Path, inputs: set[Path]) -> None:
 
 def check_profile_path(path: Path, may_replace: bool, inputs: Iterable[Path] = ()) -> None:
     """Refuse now what would fail, or lose something, when the profile is saved at the end."""
-    if (path.exists() and any(map(path.samefile, inputs))) or RESULT_NAME.fullmatch(path.name):
+    if (path.exists() and any(map(path.samefile, inputs))) or RESULT_FILE.fullmatch(path.name):
         raise InputError(f"{path}: the profile would replace an input or a result")
     if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
         raise InputError(f"{path}: cannot save the profile there")

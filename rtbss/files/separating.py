@@ -9,8 +9,8 @@ import numpy as np
 import rtbss
 from rtbss.files.corpus import Take, assign_folders
 from rtbss.files.job import Job, Outcome, Pieces, Progress
-from rtbss.files.reading import PathLike, Recording, as_paths
 from rtbss.files.settings import Settings
+from rtbss.storage.reading import PathLike, Recording, as_paths
 
 PROGRESS_AFTER_PASS = (0.0, 0.02, 0.3)  # roughly how much of the time has gone after the scan and the survey
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from rtbss.checks import check_settings
 from rtbss.errors import InputError
-from rtbss.files.reading import PathLike, Recording, as_paths, check_selection
 from rtbss.files.summary import digest
-from rtbss.files.writing import check_format
+from rtbss.storage.reading import PathLike, Recording, as_paths, check_selection
+from rtbss.storage.writing import check_format
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +58,7 @@ class Settings:
         """The room responses, if there are any, as ``(sources, taps, channels)``."""
         if not self.filters:
             return None
-        from rtbss.files.filters import read_filters
+        from rtbss.storage.filters import read_filters
 
         return read_filters(as_paths(self.filters), sample_rate, channels)
 

@@ -9,12 +9,13 @@ from typing import Self
 import numpy as np
 
 from rtbss.files.folder import Stage
-from rtbss.files.reading import Recording
 from rtbss.files.settings import Settings
 from rtbss.files.summary import Summary
-from rtbss.files.writing import FORMATS, AudioWriter
 from rtbss.result import Separation
 from rtbss.signal.activity import ActivityMeter
+from rtbss.storage.names import dry_names, stem_names
+from rtbss.storage.reading import Recording
+from rtbss.storage.writing import FORMATS, AudioWriter
 
 
 @dataclass
@@ -34,20 +35,18 @@ class Draft:
 class StemWriter:
     """Writes the pieces that are like `first`, and measures them on the way."""
 
-    def __init__(self, stage: Stage, first: Separation, frames: int | None, settings: Settings) -> None:
+    def __init__(self, stage: Stage, first: Separation, settings: Settings) -> None:
         self._stage, self._settings = stage, settings
         self.sample_rate, (self._sources, _, channels) = first.sample_rate, first.stems.shape
         self.meter = ActivityMeter(self._sources, channels, self.sample_rate)
-        numbers = range(1, self._sources + 1)
-        shapes = [(f"source_{number}", channels) for number in numbers] + [("background", channels)]
+        shapes = [(name, channels) for name in stem_names(self._sources)]
         if settings.dry and first.dry is not None:
-            shapes += [(f"dry_{number}", 1) for number in numbers]
+            shapes += [(name, 1) for name in dry_names(self._sources)]
         self._drafts = [Draft(name, stage(f"{name}.draft"), width) for name, width in shapes]
         self.images = self._drafts[: self._sources + 1]  # the stems and the background
         with contextlib.ExitStack() as files:
             self._writers = [
-                files.enter_context(AudioWriter(draft.path, self.sample_rate, draft.channels, "wav", frames))
-                for draft in self._drafts
+                files.enter_context(AudioWriter(draft.path, self.sample_rate, draft.channels)) for draft in self._drafts
             ]
             self._files = files.pop_all()
 
@@ -99,7 +98,7 @@ class StemWriter:
                 draft.path.rename(path)
                 continue
             channels = 1 if mono else draft.channels
-            with AudioWriter(path, self.sample_rate, channels, format, self.meter.frames) as writer:
+            with AudioWriter(path, self.sample_rate, channels, format) as writer:
                 for block in draft.blocks(mono):
                     writer.write(gain * block)
             draft.path.unlink()

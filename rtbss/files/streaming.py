@@ -12,13 +12,13 @@ import numpy as np
 import rtbss
 from rtbss.errors import InputError
 from rtbss.files.corpus import Take, assign_folders
-from rtbss.files.failures import naming
 from rtbss.files.job import Job, Outcome, Pieces, Progress, Source, check_profile_path
 from rtbss.files.pipe import RawInput, encode, sample_type
-from rtbss.files.reading import PathLike, as_paths
 from rtbss.files.settings import Settings
 from rtbss.files.summary import digest
 from rtbss.result import Separation
+from rtbss.storage.failures import naming
+from rtbss.storage.reading import PathLike, as_paths
 
 Input = PathLike | Sequence[PathLike] | RawInput
 

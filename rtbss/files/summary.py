@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-NAME = "summary.json"
+from rtbss.storage.names import SUMMARY
+
 FORMAT, VERSION = "rtbss-summary", 1
 
 Summary = dict[str, Any]
@@ -39,7 +40,7 @@ def same_content(summary: Summary, paths: Sequence[Path]) -> bool:
 def read_summary(folder: Path) -> Summary | None:
     """The folder's summary; None if there is none, or if it is damaged or another program's."""
     try:
-        summary = json.loads((folder / NAME).read_bytes())
+        summary = json.loads((folder / SUMMARY).read_bytes())
         sound = (
             summary["format"] == FORMAT
             and summary["version"] <= VERSION

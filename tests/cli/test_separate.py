@@ -89,7 +89,7 @@ def test_a_full_disk_is_one_line_and_leaves_nothing(tmp_path):
     result = subprocess.run([*RTBSS, "separate", take, *QUICK_OPTIONS], preexec_fn=limit, capture_output=True)
     [line] = result.stderr.decode().splitlines()
     assert (result.returncode, names(tmp_path / "stems")) == (1, [])
-    assert "disk full" in line
+    assert line.endswith("File too large")
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])

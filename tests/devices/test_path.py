@@ -10,7 +10,7 @@ from rtbss.devices.controls import Controls, routing
 from rtbss.devices.path import AudioPath
 from rtbss.devices.playback import CEILING
 from rtbss.devices.recorder import Recorder
-from rtbss.files.reading import Recording
+from rtbss.storage.reading import Recording
 from tests.devices.stand_in import SHARE, StandIn
 from tools.jack_rig import delay_of
 from tools.simulated_interface import SimulatedInterface, SimulatedStream

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 import soundfile
 
-from rtbss.devices import growing_wav, recorder
-from rtbss.devices.growing_wav import GrowingWav
+from rtbss.devices import recorder
 from rtbss.devices.recorder import Recorder
-from rtbss.files.reading import Recording
+from rtbss.storage import growing_wav
+from rtbss.storage.growing_wav import GrowingWav
+from rtbss.storage.reading import Recording
 
 AUDIO = np.random.default_rng(0).uniform(-2, 2, (5000, 3)).astype(np.float32)
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from rtbss.files import read_audio, write_audio, writing
+from rtbss.files import read_audio, write_audio
+from rtbss.storage import growing_wav, writing
 from tests.recordings import RATE, mixture
 
 
@@ -15,7 +16,7 @@ def test_samples_are_rounded_to_the_nearest_step(tmp_path, format):
 
 @pytest.mark.parametrize(("frames", "container"), [(1000, "WAV"), (1001, "RF64")])
 def test_what_is_too_large_for_wav_becomes_rf64(tmp_path, monkeypatch, frames, container):
-    monkeypatch.setattr(writing, "LARGEST_WAV_BYTES", 8000)
+    monkeypatch.setattr(growing_wav, "LARGEST_RIFF_BYTES", 8000 + 86)
     write_audio(tmp_path / "out.wav", mixture()[:frames], RATE)
     assert soundfile.info(tmp_path / "out.wav").format == container
     np.testing.assert_array_equal(read_audio(tmp_path / "out.wav")[0], mixture()[:frames])

@@ -2,39 +2,20 @@
 
 import stat
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
 from rtbss.errors import InputError
-from rtbss.files.headers import Length, check_length
-
-BLOCK_FRAMES = 1 << 16  # trades calls against memory
-CUT_OFF = "the file is cut off or damaged; the audio that is there was used"
-UNDERSTATED = "the header declares less audio than the file holds, as after a crash"
+from rtbss.storage.headers import Length, check_length
+from rtbss.storage.track import BLOCK_FRAMES, CUT_OFF, UNDERSTATED, Track
 
 
-@dataclass
-class Track:
-    """One audio track that libsndfile decodes.
-
-    Attributes:
-        frames: The declared length, if there is one.
-        exact: Whether `frames` is a count, and not an estimate.
-        faults: What is wrong with the file. Decoding may find more.
-    """
-
-    path: Path
-    sample_rate: int
-    channels: int
-    frames: int | None
-    exact: bool
-    faults: set[str] = field(default_factory=set)
+class SoundTrack(Track):
+    """The audio of a file that libsndfile decodes."""
 
     def blocks(self, start: int = 0) -> Iterator[np.ndarray]:
-        """Float32 ``(frames, channels)`` from frame `start` to the end."""
         if self.exact and start >= (self.frames or 0):
             return
         try:
@@ -48,7 +29,7 @@ class Track:
                 self.faults.add(CUT_OFF)
         except soundfile.LibsndfileError:
             # libsndfile gives up at the first damaged frame, and FFmpeg reads on.
-            from rtbss.files.media import media_tracks
+            from rtbss.storage.media import media_tracks
 
             rescue = media_tracks(self.path)[0]
             if rescue.sample_rate != self.sample_rate:
@@ -83,11 +64,11 @@ def find_tracks(path: Path) -> list[Track]:
         try:
             with path.open("rb") as file, _Sequential(file.fileno(), closefd=False) as sound:
                 frames = sound.frames if sound.frames < 1 << 62 else None
-                return [Track(path, sound.samplerate, sound.channels, frames, frames is not None, faults)]
+                return [SoundTrack(path, sound.samplerate, sound.channels, frames, frames is not None, faults)]
         except soundfile.LibsndfileError:
             pass
 
-    from rtbss.files.media import media_tracks
+    from rtbss.storage.media import media_tracks
 
     tracks = media_tracks(path, ignore_length=length is Length.UNDERSTATED)
     for track in tracks:

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from rtbss.errors import InputError
-from rtbss.files.failures import label_of
-from rtbss.files.tracks import Track, find_tracks
+from rtbss.storage.failures import label_of
+from rtbss.storage.track import Track
+from rtbss.storage.tracks import find_tracks
 
 PathLike = str | os.PathLike[str]
 

@@ -9,7 +9,7 @@ import numpy as np
 from av.container import InputContainer
 
 from rtbss.errors import InputError
-from rtbss.files.tracks import BLOCK_FRAMES, CUT_OFF, Track
+from rtbss.storage.track import BLOCK_FRAMES, CUT_OFF, Track
 
 SHORTFALL_SECONDS = 0.25  # trades noticing a cut against trusting a rounded duration
 

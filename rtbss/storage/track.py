@@ -1,0 +1,34 @@
+"""One audio track of a file, whichever library decodes it."""
+
+import abc
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+BLOCK_FRAMES = 1 << 16  # trades calls against memory
+CUT_OFF = "the file is cut off or damaged; the audio that is there was used"
+UNDERSTATED = "the header declares less audio than the file holds, as after a crash"
+
+
+@dataclass
+class Track(abc.ABC):
+    """It keeps no file open.
+
+    Attributes:
+        frames: The declared length, if there is one.
+        exact: Whether `frames` is a count, and not an estimate.
+        faults: What is wrong with the file. Decoding may find more.
+    """
+
+    path: Path
+    sample_rate: int
+    channels: int
+    frames: int | None
+    exact: bool
+    faults: set[str] = field(default_factory=set)
+
+    @abc.abstractmethod
+    def blocks(self, start: int = 0) -> Iterator[np.ndarray]:
+        """Float32 ``(frames, channels)`` from frame `start` to the end."""
