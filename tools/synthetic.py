@@ -6,7 +6,7 @@ from scipy.signal import fftconvolve, lfilter
 SPEED_OF_SOUND = 343.0
 
 
-def talker(rng, seconds, rate, pitch):
+def talker(rng: np.random.Generator, seconds: float, rate: int, pitch: float) -> np.ndarray:
     """Speech-like syllables: a gliding pulse train and breath noise through changing formants."""
     voice = np.zeros(round(seconds * rate))
     start = round(rng.uniform(0, 0.1) * rate)
@@ -24,7 +24,7 @@ def talker(rng, seconds, rate, pitch):
     return 0.05 * voice / voice.std()
 
 
-def room_filters(rng, sources, channels, rate, t60=0.15):
+def room_filters(rng: np.random.Generator, sources: int, channels: int, rate: int, t60: float = 0.15) -> np.ndarray:
     """``(sources, taps, channels)``: a direct path to a 20 cm line of microphones, and a decaying tail."""
     taps = np.arange(round(t60 * rate))
     directions = np.linspace(-0.8, 0.8, sources) if sources > 1 else np.array([0.3])
@@ -34,7 +34,9 @@ def room_filters(rng, sources, channels, rate, t60=0.15):
     return direct + 0.3 * tail / np.linalg.norm(tail, axis=1, keepdims=True)
 
 
-def scene(sources=3, channels=2, seconds=6.0, rate=16000, seed=0, t60=0.15):
+def scene(
+    sources: int = 3, channels: int = 2, seconds: float = 6.0, rate: int = 16000, seed: int = 0, t60: float = 0.15
+) -> np.ndarray:
     """Images ``(sources, frames, channels)``, float32. Their sum is the mixture."""
     rng = np.random.default_rng(seed)
     filters = room_filters(rng, sources, channels, rate, t60)
