@@ -1,7 +1,6 @@
 """A room profile: what has been learned about the sources, in a form that a stream can start from."""
 
 import os
-import tempfile
 import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from rtbss.models.gaussian.spatial import Footprint
 from rtbss.models.mixture.directions import Directions
 from rtbss.sources import voices
 from rtbss.sources.tracker import Talker
+from rtbss.storage.publishing import replacing_file
 
 FORMAT_VERSION = 1
 _SIGNATURE = "rtbss_profile_version"
@@ -65,13 +65,8 @@ class Profile:
             "covariance": [tiles.untile(footprint.covariance)[:, 0] for footprint in footprints],
             "seconds": [tiles.untile(footprint.seconds).ravel() for footprint in footprints],
         }
-        path = Path(path)
-        with tempfile.TemporaryDirectory(prefix=".rtbss-", dir=path.parent) as folder:
-            with Path(folder, "profile").open("wb") as file:
-                np.savez(file, **fields)  # type: ignore[arg-type]
-                file.flush()
-                os.fsync(file.fileno())
-            Path(file.name).replace(path)
+        with replacing_file(Path(path)) as new, new.open("xb") as file:
+            np.savez(file, **fields)  # type: ignore[arg-type]
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Profile":

@@ -112,24 +112,20 @@ def _pause(instruction: str) -> None:
 
 def _save(responses: Responses, folder: Path, force: bool) -> None:
     """Only a whole set appears, and old filters go only once it is there."""
-    import tempfile
-
+    from rtbss.storage.names import FILTER_FILE, filter_file
+    from rtbss.storage.publishing import FileSet
     from rtbss.storage.writing import write_audio
 
-    old = [path for number in range(1, MAX_SOURCES + 1) if (path := folder / f"filter_{number}.wav").exists()]
-    if old and not force:
-        raise InputError(f"{old[0]} exists; --force replaces the filters there")
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".calibrating-", dir=folder) as aside:
-        new, widths = [], []
+    filters = FileSet(folder, FILTER_FILE)
+    if filters.found and not force:
+        raise InputError(f"{folder / min(filters.found)} exists; --force replaces the filters there")
+    widths = []
+    with filters.replacing() as stage:
         for number, (response, rate) in enumerate(responses, 1):
             widths.append(response.shape[1])
             if widths[-1] != widths[0]:
                 raise InputError(f"take {number} has {widths[-1]} channels, and take 1 has {widths[0]}")
-            new.append(Path(aside, f"filter_{number}.wav"))
-            write_audio(new[-1], response, rate)
+            write_audio(stage(filter_file(number)), response, rate)
             say(f"Source {number}: a response of {1000 * len(response) / rate:.0f} ms.")
-        for path in old:
-            path.unlink()
-        for path in new:
-            click.echo(common.printable(path.replace(folder / path.name)))
+    for number in range(1, len(widths) + 1):
+        click.echo(common.printable(folder / filter_file(number)))

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rtbss.errors import InputError
-from rtbss.files.summary import read_summary, same_content, same_place
+from rtbss.files.summary import Summary, read_summary, same_content, same_place
+from rtbss.storage.publishing import recover
 
 SUFFIXES = re.compile(
     r"\.(wave?|bwf|rf64|w64|amb|flac|aif[fc]?|caf|au|og[gav]|opus|mp[234]|m4[abv]|aac|ac3|wma|wv"
@@ -127,7 +128,7 @@ def _names(take: Take) -> Iterator[Path]:
 
 def _earlier_folder(take: Take, output: Path) -> Path | None:
     for position, name in enumerate(_names(take)):
-        if (summary := read_summary(output / name)) and same_place(summary, take.paths):
+        if (summary := _result_in(output / name)) and same_place(summary, take.paths):
             return output / name
         if position >= 2 and not os.path.lexists(output / name):
             break
@@ -135,9 +136,14 @@ def _earlier_folder(take: Take, output: Path) -> Path | None:
 
 
 def _is_free(folder: Path, take: Take) -> bool:
-    if summary := read_summary(folder):
+    if summary := _result_in(folder):
         return same_content(summary, take.paths)  # the recording has moved
     return not os.path.lexists(folder) or folder.is_dir()
+
+
+def _result_in(folder: Path) -> Summary | None:
+    recover(folder)  # a killed run may have moved the summary away
+    return read_summary(folder)
 
 
 def _folder_name(name: str) -> str:

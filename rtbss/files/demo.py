@@ -10,6 +10,7 @@ from rtbss.errors import InputError
 from rtbss.files.job import Outcome
 from rtbss.files.streaming import stream_file
 from rtbss.scoring import image_sdr
+from rtbss.storage.publishing import replacing_file
 from rtbss.storage.reading import PathLike, read_audio
 from rtbss.storage.writing import write_audio
 
@@ -46,7 +47,8 @@ def write_demo_mixture(path: PathLike) -> Path:
     mixture, path = images.sum(axis=0), Path(path)
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_audio(path, mixture, rate, "wav24")
+        with replacing_file(path) as new:
+            write_audio(new, mixture, rate, "wav24")
     present, _ = read_audio(path)
     if present.shape != mixture.shape or not np.allclose(present, mixture, atol=1e-4):
         raise InputError(f"{path} is not the demo's mixture, and was left alone; choose another folder")

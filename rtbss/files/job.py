@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Generator, Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -15,13 +15,14 @@ from rtbss.checks import check_channels, check_rate
 from rtbss.errors import InputError
 from rtbss.files import summary as summaries
 from rtbss.files.corpus import Take
-from rtbss.files.folder import ResultFolder, Stage
+from rtbss.files.folder import ResultFolder
 from rtbss.files.settings import Settings
 from rtbss.files.stems import StemWriter
 from rtbss.files.summary import Summary
 from rtbss.result import Separation
 from rtbss.storage.failures import naming
 from rtbss.storage.names import REPORT, RESULT_FILE, SUMMARY
+from rtbss.storage.publishing import ChangedMeanwhileError, Stage
 from rtbss.storage.writing import check_format
 
 Progress = Callable[[float], object]  # told how much is done, from 0 to 1
@@ -87,8 +88,24 @@ class Job:
         folder, stored = ResultFolder(self.folder), self.settings.stored()
         if not self.force and (finished := self._finished(folder, stored)):
             return Outcome(self.take.paths, self.folder, "skipped", finished)
-        before = self._input_states()
+        try:
+            summary, last = self._publish(source, pieces, folder, inputs)
+        except ChangedMeanwhileError:
+            with suppress(InputError):  # a run beside this one may have made the very same result
+                if finished := self._finished(ResultFolder(self.folder), stored):
+                    return Outcome(self.take.paths, self.folder, "skipped", finished)
+            raise
+        if self.save_profile:
+            if last.profile is None:
+                raise InputError(f"{source.label}: the stems are written, but there is no profile to save")
+            last.profile.save(self.save_profile)
+        return Outcome(self.take.paths, self.folder, "done", summary)
 
+    def _publish(
+        self, source: Source, pieces: Pieces, folder: ResultFolder, inputs: Iterable[Path]
+    ) -> tuple[Summary, Separation]:
+        """The new summary, and the last piece."""
+        before, stored = self._input_states(), self.settings.stored()
         with folder.replacing() as stage, closing(pieces):
             if self.save_profile:
                 may_replace = self.force or self.settings.may_replace(self.save_profile)
@@ -100,12 +117,7 @@ class Job:
                 raise InputError(f"{source.label}: the file changed while it was read; is it still recording?")
             contents = {"inputs": identity, "settings": stored, **stems.describe()}
             contents["notices"] = [*source.notices, *map(self._in_users_terms, last.notices)]
-            summary = self._complete(stage, stems, contents, folder)
-        if self.save_profile:
-            if last.profile is None:
-                raise InputError(f"{source.label}: the stems are written, but there is no profile to save")
-            last.profile.save(self.save_profile)
-        return Outcome(self.take.paths, self.folder, "done", summary)
+            return self._complete(stage, stems, contents, folder), last
 
     def _finished(self, folder: ResultFolder, stored: Summary) -> Summary | None:
         """The earlier summary if nothing is left to do. Raises if going on would lose anything."""
@@ -118,12 +130,14 @@ class Job:
             held = "the result of a different recording"
         elif changed := [name for name, value in stored.items() if summary["settings"].get(name) != value]:
             held = f"a result with other settings ({', '.join(changed)})"
+        elif not folder.is_untouched():
+            held = "a result that was changed afterwards"
         elif folder.is_complete() and not self._wants_more(summary):
             return summary
-        elif folder.is_untouched():
-            return None  # the same stems again, and what is missing
+        elif strangers := folder.strangers():
+            held = strangers[0].name
         else:
-            held = "a result that was changed afterwards"
+            return None  # the same stems again, and what is missing
         raise InputError(f"{self.folder} already holds {held}; --force replaces it")
 
     def _wants_more(self, summary: Summary) -> bool:
@@ -172,6 +186,7 @@ class Job:
         contents["gain"] = gain
         contents["profile"] = self.save_profile and str(self.save_profile.resolve())
         contents["files"] = {name: stage(name).stat().st_size for name in names + extras}
+        contents["sha256"] = {name: summaries.digest(stage(name)) for name in names + extras}
         return summaries.write_summary(stage(SUMMARY), contents)
 
 

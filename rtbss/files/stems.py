@@ -8,12 +8,12 @@ from typing import Self
 
 import numpy as np
 
-from rtbss.files.folder import Stage
 from rtbss.files.settings import Settings
 from rtbss.files.summary import Summary
 from rtbss.result import Separation
 from rtbss.signal.activity import ActivityMeter
 from rtbss.storage.names import dry_names, stem_names
+from rtbss.storage.publishing import Stage
 from rtbss.storage.reading import Recording
 from rtbss.storage.writing import FORMATS, AudioWriter
 

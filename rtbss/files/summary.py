@@ -45,6 +45,7 @@ def read_summary(folder: Path) -> Summary | None:
             summary["format"] == FORMAT
             and summary["version"] <= VERSION
             and isinstance(summary["files"], dict)
+            and isinstance(summary.get("sha256", {}), dict)
             and isinstance(summary["settings"], dict)
             and all({"path", "bytes", "sha256"} <= each.keys() for each in summary["inputs"])
         )

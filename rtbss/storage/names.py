@@ -2,10 +2,13 @@
 
 import re
 
+from rtbss.limits import MAX_SOURCES
+
 INPUT, BACKGROUND = "input", "background"
 SUMMARY, REPORT = "summary.json", "report.html"
 
 RESULT_FILE = re.compile(r"(source_\d+|dry_\d+|background)\.(wav|flac)|report\.html|summary\.json", re.IGNORECASE)
+FILTER_FILE = re.compile(rf"filter_[1-{MAX_SOURCES}]\.wav", re.IGNORECASE)
 
 
 def stem_names(sources: int) -> list[str]:
@@ -18,9 +21,9 @@ def dry_names(sources: int) -> list[str]:
     return _numbered("dry", sources)
 
 
-def filter_names(sources: int) -> list[str]:
-    """The names of the sources' room responses."""
-    return _numbered("filter", sources)
+def filter_file(number: int) -> str:
+    """The file of a source's room response. Sources count from 1."""
+    return f"filter_{number}.wav"
 
 
 def _numbered(kind: str, count: int) -> list[str]:
