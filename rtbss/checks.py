@@ -7,6 +7,7 @@ import numpy as np
 
 from rtbss import limits
 from rtbss.errors import InputError
+from rtbss.methods import METHODS, names_with
 
 
 def whole_number(name: str, value: Any, lowest: int, highest: float) -> int:
@@ -18,12 +19,12 @@ def whole_number(name: str, value: Any, lowest: int, highest: float) -> int:
 
 
 def check_settings(sources: int | None, method: str, has_filters: bool) -> None:
-    if method not in limits.METHODS:
-        raise InputError(f"method must be one of {', '.join(limits.METHODS)}, not {method!r}")
+    if not isinstance(method, str) or method not in METHODS:
+        raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
     if sources is not None:
         whole_number("the number of sources", sources, 1, limits.MAX_SOURCES)
-    if has_filters and method != "mdct":
-        raise InputError(f"filters are used only by the mdct method, not by {method}")
+    if has_filters and not METHODS[method].takes_filters:
+        raise InputError(f"filters are used only by the {names_with('takes_filters')} method, not by {method}")
 
 
 def check_rate(sample_rate: int) -> int:

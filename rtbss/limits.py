@@ -1,6 +1,5 @@
 """What rtbss accepts. Anything past these is refused at once."""
 
-METHODS = ("wiener", "mask", "mdct")
 MIN_CHANNELS, MAX_CHANNELS = 2, 16
 MIN_RATE, MAX_RATE = 8_000, 192_000
 MAX_SOURCES = 8

@@ -2,7 +2,7 @@
 
 import os
 import zipfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +10,12 @@ import numpy as np
 from rtbss import limits
 from rtbss.errors import InputError
 from rtbss.kernels import tiles
-from rtbss.models.gaussian.spatial import Footprint
+from rtbss.models.gaussian.spatial import SpatialCovariance, SpatialPosterior
 from rtbss.models.mixture.directions import Directions
 from rtbss.sources import voices
-from rtbss.sources.tracker import Talker
+from rtbss.sources.tracker import Identity
 from rtbss.storage.publishing import replacing_file
+from rtbss.transforms.grid import Grid
 
 FORMAT_VERSION = 1
 _SIGNATURE = "rtbss_profile_version"
@@ -26,44 +27,42 @@ class Profile:
     """It holds no audio. Get one from `Separation.profile`, `Separator.profile` or `Profile.load`.
 
     Attributes:
-        sources: Each stem's talker and footprint, on all channels.
-        noise: The covariance of the steady noise relative to ``level²``, in bins `bin_hz` apart.
+        sources: Who owns each stem.
+        posterior: Their spatial covariances, and the noise's.
     """
 
-    channels: int
-    sources: dict[int, tuple[Talker, Footprint]]
-    noise: np.ndarray
-    level: float
-    bin_hz: float
+    sources: dict[int, Identity]
+    posterior: SpatialPosterior
 
     @classmethod
     def blank(cls, channels: int) -> "Profile":
-        return cls(channels, {}, tiles.full(0, 1, 1, channels, channels), 1.0, 1.0)
+        return cls({}, SpatialPosterior.blank(channels))
+
+    @property
+    def channels(self) -> int:
+        return self.posterior.noise.shape[2]
 
     def followed_by(self, later: "Profile") -> "Profile":
         """With what a later part of the same recording taught."""
-        sources = dict(self.sources)
-        for stem, (talker, footprint) in later.sources.items():
-            sources[stem] = talker, sources[stem][1].merged(footprint, 1) if stem in sources else footprint
-        return replace(later, sources=sources) if later.sources else self
+        return Profile(self.sources | later.sources, self.posterior.followed_by(later.posterior))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it, whole or not at all, as a NumPy archive without pickles (docs/python.md has the fields)."""
-        talkers = [talker for talker, _ in self.sources.values()]
-        footprints = [footprint for _, footprint in self.sources.values()]
+        talkers, posterior = self.sources.values(), self.posterior
+        spatial = [posterior.sources[stem] for stem in self.sources]
         fields = {
             _SIGNATURE: FORMAT_VERSION,
-            "level": self.level,
-            "bin_hz": self.bin_hz,
-            "noise": tiles.untile(self.noise)[:, 0],
+            "level": posterior.level,
+            "bin_hz": posterior.grid.bin_hz,
+            "noise": tiles.untile(posterior.noise)[:, 0],
             "stems": list(self.sources),
             "panned": [talker.direction.panned for talker in talkers],
             "delays": [talker.direction.delays[0] for talker in talkers],
             "coherence": [talker.direction.coherence[0] for talker in talkers],
             "support": [talker.support for talker in talkers],
             "voice": [np.zeros(voices.SIZE) if talker.voice is None else talker.voice for talker in talkers],
-            "covariance": [tiles.untile(footprint.covariance)[:, 0] for footprint in footprints],
-            "seconds": [tiles.untile(footprint.seconds).ravel() for footprint in footprints],
+            "covariance": [tiles.untile(source.matrix)[:, 0] for source in spatial],
+            "seconds": [tiles.untile(source.seconds).ravel() for source in spatial],
         }
         with replacing_file(Path(path)) as new, new.open("xb") as file:
             np.savez(file, **fields)  # type: ignore[arg-type]
@@ -106,13 +105,12 @@ def _from_fields(fields: dict[str, np.ndarray]) -> Profile:
     )
     if not sound:
         raise ValueError("inconsistent fields")
-    sources = {}
-    for row, stem in enumerate(fields["stems"]):
+    sources, spatial = {}, {}
+    for row, stem in enumerate(map(int, fields["stems"])):
         direction = Directions(fields["delays"][[row]], fields["coherence"][[row]], bool(fields["panned"][row]))
         voice = fields["voice"][row] if fields["voice"][row].any() else None
-        talker = Talker(direction, -1 - row, support=float(fields["support"][row]), voice=voice)
-        spatial, seconds = fields["covariance"][row, :, None], fields["seconds"][row, :, None, None, None]
-        sources[int(stem)] = talker, Footprint(tiles.tile(spatial), tiles.tile(seconds))
-    return Profile(
-        channels, sources, tiles.tile(fields["noise"][:, None]), float(fields["level"]), float(fields["bin_hz"])
-    )
+        sources[stem] = Identity(direction, float(fields["support"][row]), voice)
+        matrix, seconds = fields["covariance"][row, :, None], fields["seconds"][row, :, None, None, None]
+        spatial[stem] = SpatialCovariance(tiles.tile(matrix), tiles.tile(seconds))
+    noise, grid = tiles.tile(fields["noise"][:, None]), Grid.spaced(float(fields["bin_hz"]), tiles.bands(bins))
+    return Profile(sources, SpatialPosterior(spatial, noise, float(fields["level"]), grid))

@@ -21,7 +21,7 @@ import soxr
 from scipy.optimize import linear_sum_assignment
 
 from rtbss.files import read_audio
-from rtbss.limits import METHODS
+from rtbss.methods import METHODS
 from rtbss.storage.writing import AudioWriter
 
 LATE_PART = 0.9  # with --late, the last talker is silent for this much of the recording

@@ -12,13 +12,13 @@ import pyroomacoustics
 
 from rtbss.methods.mdct import separate_known
 from rtbss.models.mdct.clip import WhitenedClip
-from rtbss.models.mdct.em import Sources
+from rtbss.models.mdct.em import SourceModel
 from rtbss.models.mdct.posterior import Posterior
 from rtbss.models.mdct.published import PublishedModel, update_published
 from rtbss.scoring import image_sdr
 from rtbss.transforms.mdct import mdct
 from tools.make_scenes import read_resampled, spread_out
-from tools.narrowband import convolve, fit_spectra, separate_narrowband
+from tools.narrowband import convolve, fit_nmf, separate_narrowband
 
 RATE = 16000
 SIZE = 1024  # the slides' 128 ms window, for both transforms
@@ -49,9 +49,9 @@ def separate_published(mixture: np.ndarray, dry: np.ndarray, filters: np.ndarray
     padded = np.pad(dry, ((0, 0), (SIZE, SIZE)))
     # The MDCT of the reversed signal is the MDST. With it, the power is as free of phase as the baseline's.
     power = (mdct(padded, SIZE) ** 2 + mdct(padded[:, ::-1], SIZE)[:, ::-1] ** 2) / 2
-    spectra = fit_spectra(power, np.random.default_rng(0))
-    clip, prior = WhitenedClip.of(mixture, filters, RATE), spectra.variance
-    sources = Sources(Posterior(np.zeros_like(prior), prior, clip.mixture), prior, spectra)
+    nmf = fit_nmf(power, np.random.default_rng(0))
+    clip, prior = WhitenedClip.of(mixture, filters, RATE), nmf.variance
+    sources = SourceModel(Posterior(np.zeros_like(prior), prior, clip.mixture), prior, nmf)
     model = PublishedModel(sources, clip.filters, FIRST_NOISE * clip.mixture.var(axis=1))
     for _ in range(rounds):
         model = update_published(model)

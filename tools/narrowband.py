@@ -1,22 +1,22 @@
 """The narrowband baseline: EM for multichannel NMF (Ozerov and Févotte, 2010).
 
 It takes each room response to be one complex gain per STFT bin, which is wrong once the room outlasts the
-window. Spectra here are ``(bins, rows, frames)``.
+window. Nmf here are ``(bins, rows, frames)``.
 """
 
 import numpy as np
 from scipy.signal import ShortTimeFFT, fftconvolve
 from scipy.signal.windows import cosine
 
-from rtbss.models.mdct.nmf import Spectra, update_spectra
+from rtbss.models.mdct.nmf import Nmf, update_nmf
 
 
-def fit_spectra(power: np.ndarray, rng: np.random.Generator) -> Spectra:
+def fit_nmf(power: np.ndarray, rng: np.random.Generator) -> Nmf:
     """An NMF of the true sources' ``(sources, frames, bins)`` power, for the oracle start."""
     power = (power + 1e-7 * power.mean()).astype(np.float32)
-    spectra = Spectra.start(power, rng)
+    spectra = Nmf.start(power, rng)
     for _ in range(100):
-        spectra = update_spectra(spectra, power)
+        spectra = update_nmf(spectra, power)
     return spectra
 
 
@@ -27,7 +27,7 @@ def separate_narrowband(
     transform = ShortTimeFFT(cosine(2 * size), size, fs=1, phase_shift=None)
     heard, true = (transform.stft(signals).transpose(1, 0, 2) for signals in (mixture, dry))
     bins, channels, frames = heard.shape
-    spectra = fit_spectra(np.abs(true.transpose(1, 2, 0)) ** 2, np.random.default_rng(0))
+    spectra = fit_nmf(np.abs(true.transpose(1, 2, 0)) ** 2, np.random.default_rng(0))
     # The gains that best explain each true image: kinder than the DFT of a response cut to the window.
     images = transform.stft(convolve(dry, filters)).transpose(2, 1, 0, 3)
     gains = np.vecdot(true[:, None], images) / np.vecdot(true, true)[:, None]
@@ -47,7 +47,7 @@ def separate_narrowband(
         left = np.sum(np.abs(heard) ** 2, axis=(1, 2)) - np.sum(gains * cross.conj(), axis=(1, 2)).real
         noise = left / (channels * frames)
         power = np.abs(mean) ** 2 + np.abs(np.einsum("fnjj->fjn", spread))
-        spectra = update_spectra(spectra, np.ascontiguousarray(power.transpose(1, 2, 0), np.float32))
+        spectra = update_nmf(spectra, np.ascontiguousarray(power.transpose(1, 2, 0), np.float32))
     return transform.istft(np.einsum("faj,fjn->jafn", gains, mean), k1=mixture.shape[1])
 
 

@@ -16,9 +16,9 @@ from rtbss.kernels.cores import core_count, use_cores
 from rtbss.kernels.eigen import compose, eigen
 from rtbss.methods import mask
 from rtbss.models import covariance
-from rtbss.models.mixture.e_step import Classes, assign
-from rtbss.models.mixture.variational import Iteration, free_fit
-from rtbss.models.mixture.watson import LineMixture
+from rtbss.models.mixture.e_step import Classes, e_step
+from rtbss.models.mixture.variational import Iteration, variational_em
+from rtbss.models.mixture.watson import WatsonMixture
 from rtbss.models.whitening import Whitening
 from rtbss.scoring import image_sdr
 from tools.alignment import align
@@ -42,7 +42,7 @@ class Experiment:
         self.whitened = Whitening.fit(unit_level, len(self.images)).apply(unit_level)
 
     def variational_fit(self, rng: np.random.Generator) -> Iterator[Iteration]:
-        return free_fit(LineMixture, self.whitened, self._random_start(START_CLASSES, rng))
+        return variational_em(WatsonMixture, self.whitened, self._random_start(START_CLASSES, rng))
 
     def variational(self, rng: np.random.Generator) -> tuple[float, int]:
         """The SDR from each bin's heaviest classes, one per source, and the commonest number of live classes."""
@@ -62,7 +62,7 @@ class Experiment:
             precision = (size - 1) * counts / (counts - values[:, :, 0])
             form = compose(precision[:, :, None] * (np.arange(size) > 0)[:, None], axes)
             offset = tiles.copy(np.log2(counts) + (size - 1) * np.log2(precision))
-            found = assign(self.whitened, Classes(form, offset, 1 / np.log(2), angular=False))
+            found = e_step(self.whitened, Classes(form, offset, 1 / np.log(2), angular=False))
             scatter = found.scatter
         return self._score(found.responsibility, rng)
 
@@ -72,8 +72,8 @@ class Experiment:
         drawn = tiles.copy(
             np.arange(frames)[:, None, None] == rng.integers(frames, size=(bands, 1, classes, tiles.WIDTH))
         )
-        return assign(
-            self.whitened, LineMixture.start(10 * covariance.scatter(self.whitened, drawn)).classes()
+        return e_step(
+            self.whitened, WatsonMixture.start(10 * covariance.scatter(self.whitened, drawn)).classes()
         ).responsibility
 
     def _score(self, responsibility: np.ndarray, rng: np.random.Generator) -> float:
@@ -88,7 +88,7 @@ def plot_bound(experiment: Experiment, path: Path) -> None:
     """In the bin between 1 and 2 kHz that loses most classes."""
     steps = islice(experiment.variational_fit(np.random.default_rng(0)), PLOTTED_ITERATIONS)
     bounds, counts = zip(*((tiles.untile(step.bound), tiles.untile(step.counts)) for step in steps), strict=True)
-    alive, first = np.count_nonzero(np.array(counts) > 0.5, axis=2), round(1000 / experiment.stft.bin_hz)
+    alive, first = np.count_nonzero(np.array(counts) > 0.5, axis=2), round(1000 / experiment.stft.grid.bin_hz)
     chosen = first + np.argmin(alive[-1, first : 2 * first])
     figure = Figure(figsize=(7, 3.2), layout="constrained")
     axes, bound = figure.subplots(), np.array(bounds)[:, chosen]
@@ -97,7 +97,7 @@ def plot_bound(experiment: Experiment, path: Path) -> None:
         axes.axvline(iteration, color="0.8", zorder=0)
         axes.annotate(f" {alive[iteration, chosen]}", (iteration, 0.04), xycoords=("data", "axes fraction"))
     axes.set(xlabel="iteration (marked: classes left of 7)", ylabel="lower bound (nats)")
-    axes.set(title=f"The bin at {chosen * experiment.stft.bin_hz:.0f} Hz", ylim=(bound[2] - 5, bound[-1] + 3))
+    axes.set(title=f"The bin at {chosen * experiment.stft.grid.bin_hz:.0f} Hz", ylim=(bound[2] - 5, bound[-1] + 3))
     figure.savefig(path, dpi=100)
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from rtbss.limits import MAX_SOURCES, METHODS
+from rtbss.limits import MAX_SOURCES
+from rtbss.methods import METHODS
 
 LIST_OPTIONS = ("--filters", "--mics")  # these take every value up to the next option
 PATH = click.Path(path_type=Path, readable=False)  # unchecked: the files layer says what is wrong
@@ -49,7 +50,7 @@ max_sources_option = click.option(
 )
 method_option = click.option(
     "--method",
-    type=click.Choice(METHODS),
+    type=click.Choice(list(METHODS)),
     default="wiener",
     show_default=True,
     help="mask is the quickest; mdct models the room, and can use --filters.",

@@ -10,6 +10,7 @@ import numpy as np
 from rtbss.checks import check_settings
 from rtbss.errors import InputError
 from rtbss.files.summary import digest
+from rtbss.methods import METHODS, names_with
 from rtbss.storage.reading import PathLike, Recording, as_paths, check_selection
 from rtbss.storage.writing import check_format
 
@@ -47,8 +48,8 @@ class Settings:
         check_settings(self.sources, self.method, bool(self.filters))
         check_selection(self.channels, self.start, self.duration)
         check_format(self.format)
-        if self.dry and self.method != "mdct":
-            raise InputError("only the mdct method gives dry sources: add --method mdct")
+        if self.dry and not METHODS[self.method].gives_dry:
+            raise InputError(f"only the {names_with('gives_dry')} method gives dry sources: add --method mdct")
 
     def open(self, paths: Sequence[PathLike]) -> Recording:
         """The chosen part of a take."""

@@ -6,6 +6,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from rtbss.kernels.cache import keep_on_disk
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -23,7 +25,7 @@ def _compile(function: Function, nogil: bool) -> Function:
     compiled = numba.njit(nogil=nogil, fastmath=True, error_model="numpy")(function)
     # A read-only installation without a home folder has nowhere to cache, and compiles in every run.
     with suppress(RuntimeError):
-        compiled.enable_caching()
+        keep_on_disk(compiled)
     return cast(Function, compiled)
 
 

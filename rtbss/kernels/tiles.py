@@ -47,8 +47,3 @@ def tile(array: np.ndarray) -> np.ndarray:
 def untile(tiled: np.ndarray) -> np.ndarray:
     """To ``(bands * WIDTH, ...)``."""
     return np.moveaxis(tiled, -1, 1).reshape(len(tiled) * WIDTH, *tiled.shape[1:-1])
-
-
-def frequencies(band_count: int, bin_hz: float) -> np.ndarray:
-    """The frequency of every lane, ``(bands * WIDTH,)``."""
-    return np.arange(band_count * WIDTH) * bin_hz

@@ -1,1 +1,32 @@
-"""One file for each value of ``method=``."""
+"""One file for each value of ``method=``. The table here imports none of them, so that options are checked quickly."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from rtbss.methods.interface import Method
+
+
+class Traits(NamedTuple):
+    """What a method can do. `engine` names the one that streams it, if any does."""
+
+    engine: Literal["stft", "mdct"] | None
+    takes_filters: bool = False
+    gives_dry: bool = False
+
+
+METHODS = {
+    "wiener": Traits("stft"),
+    "mask": Traits("stft"),
+    "mdct": Traits("mdct", takes_filters=True, gives_dry=True),
+}
+
+
+def load(name: str) -> "type[Method]":
+    """The class in the file of this name, which has that name too."""
+    return getattr(import_module(f"{__name__}.{name}"), name.capitalize())
+
+
+def names_with(trait: str) -> str:
+    """For a message: the methods that have a trait."""
+    return " or ".join(name for name, traits in METHODS.items() if getattr(traits, trait))

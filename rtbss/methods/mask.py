@@ -1,13 +1,14 @@
-"""The 2012 method: the mixture of lines, and a binary mask for each source."""
+"""The quickest method: a Watson mixture that directions and pitch hold in order, and a binary mask for each source."""
 
 import numpy as np
 
-from rtbss.methods.stft_fit import Fit
+from rtbss.methods.interface import Frames
+from rtbss.methods.stft_fit import StftFit, StftMethod
 from rtbss.models import covariance
-from rtbss.models.mixture.directions import Directions
+from rtbss.models.gaussian.spatial import SpatialPosterior
 from rtbss.models.mixture.labelling import label
-from rtbss.models.mixture.watson import LineMixture
-from rtbss.sources.onsets import noise_floor
+from rtbss.models.mixture.watson import WatsonMixture
+from rtbss.signal.onsets import noise_floor
 from rtbss.transforms.stft import Stft
 
 ABOVE_NOISE = 3.0  # quieter points stay in the background
@@ -18,10 +19,18 @@ def stft(sample_rate: int) -> Stft:
     return Stft(sample_rate, 128, overlap=4, taper=1)
 
 
-class MaskFit(Fit):
-    def __init__(self, audio: np.ndarray, stft: Stft, directions: Directions) -> None:
-        super().__init__(audio, stft, directions)
-        self.shares = label(LineMixture, self.spectra, self.whitened, stft.bin_hz, directions)
+class Mask(StftMethod):
+    binary = True
+
+    def fit(self, frames: Frames, previous: SpatialPosterior | None = None) -> StftFit:
+        return MaskFit(frames, frames.stream or stft(self.sample_rate), previous)
+
+
+class MaskFit(StftFit):
+    def __init__(self, frames: Frames, stft: Stft, previous: SpatialPosterior | None) -> None:
+        super().__init__(frames, stft, previous)
+        directions = frames.active.directions
+        self.shares = label(WatsonMixture, self.spectra, self.whitened, stft.grid, directions)
         power = covariance.power(self.whitened)
         self._floor = noise_floor(power)
         self._masks, unclaimed = [], power[:, :, 0] > ABOVE_NOISE * self._floor[:, :, 0]

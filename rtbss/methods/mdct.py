@@ -1,4 +1,4 @@
-"""The time-domain method on one clip, with known filters or blind."""
+"""The time-domain method with known filters or blind."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,14 +6,17 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from rtbss.errors import InputError
+from rtbss.methods.interface import Estimate, Fit, Frames, Method
+from rtbss.methods.wiener import Wiener
+from rtbss.models.gaussian.spatial import SpatialPosterior
 from rtbss.models.mdct.blending import dominance
 from rtbss.models.mdct.clip import WhitenedClip, fit_sources
 from rtbss.models.mdct.convolution import Convolver
-from rtbss.models.mdct.dereverberation import strongest_channels
 from rtbss.models.mdct.refinement import refine_stems
-from rtbss.models.mdct.room import channel_origins, gram_of, live_channels, trim_room
-from rtbss.offline.recording import separate
+from rtbss.models.mdct.room import trim_room
+from rtbss.signal.channels import Channels, products_of
+from rtbss.signal.levels import rank_microphones
+from rtbss.sources.survey import survey_clip
 from rtbss.transforms.mdct import frame_size
 
 FRAME_MS = 32  # the MDCT's hop: longer resolves partials, shorter onsets
@@ -21,6 +24,39 @@ CLEARLY_BETTER = 0.08  # lead in dominance that overrules given filters: less wo
 BLIND_SECONDS = 3  # on less, blind stems can look well apart and be wrong
 SKIP_MS = 3  # at the start, left out of the fit: the whitener turns an abrupt start into a loud click
 FAINTEST = 1e-4  # of the clip's level: a stem whose peak is lower is left as it is
+
+
+class Mdct(Method):
+    def fit(self, frames: Frames, previous: SpatialPosterior | None = None) -> Fit:
+        frames = replace(frames, audio=frames.audio.astype(np.float32, copy=False))
+        if self.filters is not None:
+            return _Known(self, frames.audio, self.filters)
+        return _Blind(self, frames, previous)
+
+
+class _Known(Fit):
+    """It has no posterior to pass on, as the filters are all there is to know."""
+
+    def __init__(self, method: Mdct, audio: np.ndarray, filters: np.ndarray) -> None:
+        notices: list[str] = []
+        stems, dry = separate_known(audio, method.sample_rate, filters, method.seed, notices.append)
+        self._estimate = Estimate(stems, dry, tuple(notices))
+
+    def estimate(self, stem_count: int) -> Estimate:
+        return self._estimate
+
+
+class _Blind(Fit):
+    """The default method's fit, whose stems are refined."""
+
+    def __init__(self, method: Mdct, frames: Frames, previous: SpatialPosterior | None) -> None:
+        start = Wiener(method.sample_rate).fit(frames, previous)
+        self.posterior, self._method, self._audio = start.posterior, method, frames.audio
+        self._stems = start.estimate(max(frames.active.stems) + 1).stems  # so that the spectra are freed by then
+
+    def estimate(self, stem_count: int) -> Estimate:
+        stems = np.pad(self._stems, ((0, stem_count - len(self._stems)), (0, 0), (0, 0)))
+        return Estimate(*refine(self._audio, self._method.sample_rate, stems, self._method.seed))
 
 
 def separate_known(
@@ -32,18 +68,18 @@ def separate_known(
     Where the filters do not fit the audio, they only name the sources, and `notify` is told so.
     """
     room, gains = trim_room(filters, sample_rate)
-    audio = _without_offset(audio)
-    live, spread = live_channels(channel_origins(gram_of(audio.T), gram_of(room)))
-    frames, lead = len(audio), room.shape[-1]
-    if not (audio[:, live].any() and room[:, live].any()):
+    channels = Channels.of(audio, sample_rate, products_of(room))
+    live, frames, lead = channels.kept, len(audio), room.shape[-1]
+    if not room[:, live].any():
         return np.zeros((len(room), *audio.shape), np.float32), np.zeros((len(room), frames), np.float32)
+    audio = channels.without_offset(audio)
     level = np.abs(audio).max()
     rng = np.random.default_rng(seed)
     clip = WhitenedClip.of(audio.T[live] / level, room[:, live], sample_rate)
     skip = min(SKIP_MS * sample_rate // 1000, frames // 8)
     clip = replace(clip, mixture=clip.mixture[:, skip:])
     dry = level * fit_sources(clip, frame_size(FRAME_MS, sample_rate), lead + skip, rng)
-    stems = Convolver.of(room[:, live], frames).apply_each(dry, lead).mT @ spread
+    stems = Convolver.of(room[:, live], frames).apply_each(dry, lead).mT @ channels.spread.T
     dry = dry[:, lead:]
     if (start := _better_without_filters(audio, sample_rate, stems)) is not None:
         if notify:
@@ -65,13 +101,6 @@ def refine(audio: np.ndarray, sample_rate: int, stems: np.ndarray, seed: int) ->
     return stems, dry
 
 
-def _without_offset(audio: np.ndarray) -> np.ndarray:
-    """Less its mean, which no source could explain. Digital silence stays silent."""
-    sounding = audio.any(axis=1, keepdims=True)
-    mean = audio.sum(axis=0, dtype=np.float64) / max(sounding.sum(), 1)
-    return audio - sounding * mean.astype(np.float32)
-
-
 def _better_without_filters(audio: np.ndarray, sample_rate: int, stems: np.ndarray) -> np.ndarray | None:
     """The default method's stems, in the order of `stems`, if they keep the sources far better apart.
 
@@ -79,10 +108,13 @@ def _better_without_filters(audio: np.ndarray, sample_rate: int, stems: np.ndarr
     """
     if len(audio) < BLIND_SECONDS * sample_rate:
         return None
-    try:
-        blind = separate(audio, sample_rate, len(stems), threads=1).stems
-    except InputError:  # this stretch has only one usable microphone
+    channels = Channels.of(audio, sample_rate)
+    if len(channels.kept) < 2:
         return None
+    active = survey_clip(channels.reduce(audio), sample_rate, len(stems))
+    if not active.stems:
+        return None
+    blind = Wiener(sample_rate).fit(Frames(audio, channels, active)).estimate(len(stems)).stems
     size = frame_size(2 * FRAME_MS, sample_rate)
     if not blind.any(axis=(1, 2)).all():  # sources merged in one stem would dominate
         return None
@@ -94,6 +126,6 @@ def _better_without_filters(audio: np.ndarray, sample_rate: int, stems: np.ndarr
 
 def _before_room(early: np.ndarray, response: np.ndarray) -> np.ndarray:
     """A dry source from `refine`, with the delay and sign that `response` would have given it."""
-    channel = strongest_channels(response)[0]
+    channel = rank_microphones(np.vecdot(response, response))[0]
     delay = np.abs(response[channel]).argmax()
     return np.sign(response[channel, delay]) * np.pad(early, (0, delay))[delay:]

@@ -4,26 +4,35 @@ from functools import cached_property
 
 import numpy as np
 
-from rtbss.methods.stft_fit import Fit
+from rtbss.methods.interface import Frames
+from rtbss.methods.stft_fit import StftFit, StftMethod
 from rtbss.models import covariance
 from rtbss.models.gaussian.local_gaussian import LocalGaussian
-from rtbss.models.mixture.cacgmm import AngularMixture
-from rtbss.models.mixture.directions import Directions
-from rtbss.models.mixture.labelling import label
-from rtbss.models.whitening import Whitening
+from rtbss.models.gaussian.spatial import SpatialPosterior
+from rtbss.models.mixture.labelling import first_guess
 from rtbss.transforms.stft import Stft
 
 WINDOW_MS = 256  # holds most of a room's response; longer blurs syllables together
 ROUNDS = 16  # more gains a little with many microphones, and loses with two
-LABEL_WINDOW_MS = 64  # gives each bin many frames to cluster
+STREAM_ROUNDS = 7  # more gives sharper filters than a short latency can realise
 
 
-class WienerFit(Fit):
-    def __init__(self, audio: np.ndarray, stft: Stft, directions: Directions, rounds: int = ROUNDS) -> None:
-        super().__init__(audio, stft, directions)
-        self.shares = covariance.shares(stft.analyse(first_guess(audio, stft.sample_rate, directions)))
+class Wiener(StftMethod):
+    binary = False
+
+    def fit(self, frames: Frames, previous: SpatialPosterior | None = None) -> StftFit:
+        if frames.stream:
+            return WienerFit(frames, frames.stream, previous, STREAM_ROUNDS)
+        return WienerFit(frames, Stft(self.sample_rate, WINDOW_MS), previous, ROUNDS)
+
+
+class WienerFit(StftFit):
+    def __init__(self, frames: Frames, stft: Stft, previous: SpatialPosterior | None, rounds: int) -> None:
+        super().__init__(frames, stft, previous)
+        directions = frames.active.directions
+        self.shares = covariance.shares(stft.analyse(first_guess(frames.reduced, stft.sample_rate, directions)))
         if directions.panned:
-            exact = directions.covariance(len(self.spectra), stft.bin_hz)
+            exact = directions.covariance(stft.grid)
             spatial = covariance.congruence(self.whitening.forward, exact)
         else:
             spatial = covariance.scatter(self.whitened, self.shares, squared=True)
@@ -41,12 +50,3 @@ class WienerFit(Fit):
     @cached_property
     def _solved(self) -> np.ndarray:
         return self.model.solve(self.whitened)
-
-
-def first_guess(audio: np.ndarray, sample_rate: int, directions: Directions) -> np.ndarray:
-    """Each source at the first microphone, ``(frames, sources)``, by soft masks."""
-    stft = Stft(sample_rate, LABEL_WINDOW_MS)
-    spectra = stft.analyse(audio)
-    whitened = Whitening.fit(spectra, len(directions)).apply(spectra)
-    responsibility = label(AngularMixture, spectra, whitened, stft.bin_hz, directions)
-    return stft.synthesise(responsibility[:, :, :, None] * spectra[:, :, :1], len(audio))

@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, zip_longest
+from itertools import chain
 
 import numpy as np
 
-from rtbss import checks
+from rtbss import checks, methods
 from rtbss.errors import InputError
-from rtbss.kernels.cores import core_count, use_cores, work_ahead
+from rtbss.kernels.cores import core_count, use_cores
 from rtbss.offline.pieces import Joiner, Piece, cut, spans
-from rtbss.offline.rendering import Renderer, Rendering
+from rtbss.offline.rendering import PieceRenderer, Rendering
 from rtbss.result import Separation
 from rtbss.signal.channels import ChannelMeter, Channels
-from rtbss.sources.survey import cast_clip, cast_pieces
 
 TOO_SHORT_SECONDS = 0.128  # to tell whether channels differ; such a clip is not refused as mono
 LONGEST_SILENT_PART = 1 << 18  # frames
@@ -82,25 +81,22 @@ def separate_blocks(
     def pieces() -> Iterable[Piece]:
         return [clip] if clip else cut(_checked(read(), sample_rate), sample_rate)
 
+    def stretches() -> Iterator[tuple[np.ndarray, int]]:
+        for piece in pieces():  # read only if the method asks
+            yield piece.audio, piece.start
+
     clip: Piece | None = None
     channels, clip = _scan(pieces(), sample_rate)
     if filters is not None:
         filters = checks.check_filters(filters, sources, len(channels.gains))
+    chosen = methods.load(method)(sample_rate, sources, filters, seed)
     with use_cores(cores):
-        if filters is not None or len(channels.kept) < 2:
-            casts = []
-        elif clip:
-            casts = [cast_clip(channels.reduce(clip.audio), sample_rate, sources)]
-        else:
-            casts = cast_pieces(pieces(), sample_rate, channels, sources)
-    found = max((stem + 1 for cast in casts for stem in cast.stems), default=0)
-    stem_count = (sources or found) if filters is None else len(filters)
-    renderer, notices = Renderer(sample_rate, channels, method, stem_count, filters, seed), channels.notices()
-    if filters is None and found < stem_count:
-        notices += (f"only {found} of the {sources} sources could be found; the other stems are silent",)
-    jobs = zip_longest(pieces(), casts)
-    rendered = work_ahead(lambda job: renderer.render(job[0].audio, job[1]), jobs, cores, several=clip is None)
-    yield from _parts(((piece, rendering) for (piece, _), rendering in rendered), sample_rate, notices)
+        survey = chosen.survey(stretches(), channels, single=clip is not None)
+    stem_count, notices = sources or survey.found, channels.notices()
+    if survey.found < stem_count:
+        notices += (f"only {survey.found} of the {sources} sources could be found; the other stems are silent",)
+    renderer = PieceRenderer(chosen, channels, stem_count, methods.METHODS[method].gives_dry)
+    yield from _parts(renderer.render(pieces(), survey.active, cores, several=clip is None), sample_rate, notices)
 
 
 def _parts(
@@ -108,16 +104,16 @@ def _parts(
 ) -> Iterator[Separation]:
     """Join the pieces, and put back their silences."""
     stem_joiner, dry_joiner, profile = Joiner(sample_rate), Joiner(sample_rate), None
-    for piece, rendering in rendered:
-        stem_joiner.join(rendering.stems, piece)
-        if rendering.dry is not None:
-            dry_joiner.join(rendering.dry, piece)
-        profile = profile.followed_by(rendering.profile) if profile and rendering.profile else rendering.profile
-        notices += tuple(notice for notice in rendering.notices if notice not in notices)
+    for piece, (estimate, learned) in rendered:
+        stem_joiner.join(estimate.stems, piece)
+        if estimate.dry is not None:
+            dry_joiner.join(estimate.dry, piece)
+        profile = profile.followed_by(learned) if profile and learned else learned
+        notices += tuple(notice for notice in estimate.notices if notice not in notices)
         for span in spans(piece, LONGEST_SILENT_PART):
             stems, dry = (
-                _during(rendering.stems, span),
-                None if rendering.dry is None else _during(rendering.dry, span),
+                _during(estimate.stems, span),
+                None if estimate.dry is None else _during(estimate.dry, span),
             )
             background = _during(piece.audio[None], span)[0] - stems.sum(axis=0)
             yield Separation(stems, background, sample_rate, stems.max(axis=(1, 2)) > 0, dry, profile, notices)

@@ -1,70 +1,57 @@
-"""Makes the stems of one piece, and says what they teach about the room."""
+"""Makes the stems of each piece, and says what they teach about the room."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from rtbss.methods import mask, wiener
-from rtbss.methods.stft_fit import Fit
-from rtbss.models.gaussian.spatial import remember
+from rtbss.kernels.cores import work_ahead
+from rtbss.methods.interface import Estimate, Frames, Method
+from rtbss.models.gaussian.spatial import SpatialPosterior
+from rtbss.offline.pieces import Piece
 from rtbss.profile import Profile
 from rtbss.signal.channels import Channels
-from rtbss.sources.survey import Cast
-from rtbss.sources.tracker import ESTABLISHED, Talker
-from rtbss.transforms.stft import Stft
+from rtbss.sources.survey import ActiveSources
+from rtbss.sources.tracker import Identity
 
 
-@dataclass(frozen=True)
-class Rendering:
-    """`dry` comes only from ``"mdct"``. Known filters give no `profile`, as they are all there is to know."""
+class Rendering(NamedTuple):
+    """There is no `profile` from a method that learns no directions."""
 
-    stems: np.ndarray
-    dry: np.ndarray | None
+    estimate: Estimate
     profile: Profile | None
-    notices: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Renderer:
-    """It keeps nothing from piece to piece, so several may be rendered at once."""
-
-    sample_rate: int
+@dataclass
+class PieceRenderer:
+    method: Method
     channels: Channels
-    method: str
     stem_count: int
-    filters: np.ndarray | None
-    seed: int
+    gives_dry: bool
+    _previous: SpatialPosterior | None = None
 
-    def render(self, audio: np.ndarray, cast: Cast | None) -> Rendering:
-        if self.method != "mdct":
-            return self._by_stft(audio, cast)
-        from rtbss.methods import mdct  # its kernels are not needed otherwise
+    def render(
+        self, pieces: Iterable[Piece], active: Iterable[ActiveSources], cores: int, several: bool
+    ) -> Iterator[tuple[Piece, Rendering]]:
+        """In order. `several` are made at once, unless the method needs each one's posterior for the next."""
+        jobs, several = zip(pieces, active, strict=False), several and not self.method.needs_previous
+        for (piece, _), rendering in work_ahead(lambda job: self._render(job[0].audio, job[1]), jobs, cores, several):
+            yield piece, rendering
 
-        mixture, profile = audio.astype(np.float32, copy=False), None
-        notices: list[str] = []
-        if self.filters is not None:
-            stems, dry = mdct.separate_known(mixture, self.sample_rate, self.filters, self.seed, notices.append)
-        else:
-            start = self._by_stft(mixture, cast)
-            stems, dry, profile = start.stems, start.stems[:, :, 0], start.profile
-            if self.stem_count:
-                stems, dry = mdct.refine(mixture, self.sample_rate, stems, self.seed)
-        return Rendering(
-            stems.astype(audio.dtype, copy=False), dry.astype(audio.dtype, copy=False), profile, tuple(notices)
-        )
-
-    def _by_stft(self, audio: np.ndarray, cast: Cast | None) -> Rendering:
-        stems, channels = np.zeros((self.stem_count, *audio.shape), audio.dtype), self.channels
-        profile = Profile.blank(audio.shape[1])
-        if not cast or not cast.stems:
-            return Rendering(stems, None, profile)
-        if self.method == "mask":
-            fit: Fit = mask.MaskFit(channels.reduce(audio), mask.stft(self.sample_rate), cast.directions)
-        else:
-            fit = wiener.WienerFit(channels.reduce(audio), Stft(self.sample_rate, wiener.WINDOW_MS), cast.directions)
-        footprints, noise = remember(fit, channels)
-        for source, stem in enumerate(cast.stems):
-            channels.add_expanded(fit.stem(source), stems[stem])  # a talker who moves is two sources on one stem
-            direction = cast.directions[[source]].mixed(channels.expansion)
-            profile.sources[stem] = Talker(direction, -1 - stem, support=ESTABLISHED), footprints[source]
-        return Rendering(stems, None, replace(profile, noise=noise, level=channels.level, bin_hz=fit.stft.bin_hz))
+    def _render(self, audio: np.ndarray, active: ActiveSources) -> Rendering:
+        if not active.stems:
+            stems = np.zeros((self.stem_count, *audio.shape), audio.dtype)
+            dry = np.zeros(stems.shape[:2], audio.dtype) if self.gives_dry else None
+            return Rendering(Estimate(stems, dry), Profile.blank(audio.shape[1]))
+        fit = self.method.fit(Frames(audio, self.channels, active), self._previous)
+        if self.method.needs_previous:
+            self._previous = fit.posterior
+        estimate = fit.estimate(self.stem_count)
+        dry = None if estimate.dry is None else estimate.dry.astype(audio.dtype, copy=False)
+        estimate = estimate._replace(stems=estimate.stems.astype(audio.dtype, copy=False), dry=dry)
+        if not len(active.directions) or fit.posterior is None:
+            return Rendering(estimate, None)
+        directions = active.directions.mixed(self.channels.expansion)
+        known = {stem: Identity(directions[[source]]) for source, stem in enumerate(active.stems)}
+        return Rendering(estimate, Profile(known, fit.posterior))

@@ -2,15 +2,13 @@
 
 import numpy as np
 
+from rtbss.signal.levels import SHORTEST_PAUSE_SECONDS, rank_microphones, sounds
+
 CELL_SECONDS = 0.05  # trades the precision of an interval against steadiness
 MAX_CELLS = 1 << 17  # beyond this (1.8 hours) cells merge in pairs, which trades precision for memory
-QUIETEST = 10 ** (-20 / 10)  # of a stem's usual level; lower keeps soft speech, and lets in noise
-CLEARLY_ON = 10 ** (-3 / 10)  # of a stem's usual level: this counts, however loud the others are
-LEAKAGE = 0.15  # a smaller part of a cell is taken as leakage; lower keeps soft speech under loud
-SHORTEST_PAUSE_SECONDS = 0.5  # trades whole phrases against detail
 SHORTEST_SOUND_SECONDS = 0.15  # trades short words against clicks
 BANG_SECONDS = 0.5  # the loudest moments, up to this long in all, do not set a stem's usual level
-LOUDER_MICROPHONE = 10 ** (3 / 10)  # by how much another microphone must beat the first
+LEVEL_SECONDS = 10  # over which a stream's peak level falls to 1/e
 
 Intervals = list[tuple[float, float]]
 
@@ -53,19 +51,13 @@ class ActivityMeter:
 
     def strongest_microphones(self) -> np.ndarray:
         """For each stem, then the background: channel 0, unless another is over 3 dB louder."""
-        energy = self._energy()
-        return np.where(energy.max(axis=1) > LOUDER_MICROPHONE * energy[:, 0], energy.argmax(axis=1), 0)
+        return rank_microphones(self._energy())[:, 0]
 
     def intervals(self) -> list[Intervals]:
         """For each stem, the ``(start, end)`` of each stretch in which it sounds, in seconds."""
         cells = self._cells[:, : -(-self.frames // self._cell_frames)]
-        together = cells.sum(axis=0)
-        found = []
-        for energy in cells:
-            usual = self._usual_level(energy)
-            own = (energy > LEAKAGE * together) | (energy > CLEARLY_ON * usual)
-            found.append(self._stretches(own & (energy > QUIETEST * usual)))
-        return found
+        usual = np.array([self._usual_level(energy) for energy in cells])
+        return [self._stretches(sounding) for sounding in sounds(cells, usual[:, None])]
 
     def _energy(self) -> np.ndarray:
         """By row and channel, without any DC offset, which nobody hears."""
@@ -89,3 +81,18 @@ class ActivityMeter:
             joined.append((float(start), float(end)))
         shortest = min(SHORTEST_SOUND_SECONDS, self.frames / self._rate / 2)
         return [(start, end) for start, end in joined if round(end - start, 6) >= shortest]
+
+
+class ActivityFollower:
+    """Says, hop by hop, which of a stream's stems sound."""
+
+    def __init__(self, sources: int, hop_seconds: float) -> None:
+        self._seconds, self._peaks, self._quiet_seconds = hop_seconds, np.zeros(sources), np.full(sources, np.inf)
+
+    def step(self, stems: np.ndarray) -> np.ndarray:
+        """Take in one hop, with the sources on the first of three axes."""
+        energy = np.square(stems, dtype=np.float64).sum(axis=(1, 2))
+        self._peaks = np.maximum(self._peaks * np.exp(-self._seconds / LEVEL_SECONDS), energy)
+        heard = sounds(energy, self._peaks, settled=False)
+        self._quiet_seconds = np.where(heard, 0, self._quiet_seconds + self._seconds)
+        return self._quiet_seconds < SHORTEST_PAUSE_SECONDS

@@ -1,5 +1,6 @@
 """Which microphones carry signal of their own, and the gains that bring them to one level."""
 
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +30,18 @@ class Channels:
     gains: np.ndarray
     level: float
 
+    @classmethod
+    def of(cls, audio: np.ndarray, sample_rate: int, responses: np.ndarray | None = None) -> "Channels":
+        """Of one stretch of audio. `ChannelMeter.channels` explains `responses`."""
+        meter = ChannelMeter(audio.shape[1], sample_rate)
+        meter.add(audio)
+        return meter.channels(responses)
+
+    @property
+    def spread(self) -> np.ndarray:
+        """``(all, kept)``, from the kept channels at their own levels."""
+        return (self.expansion / self.gains[self.kept]).astype(np.float32)
+
     @property
     def expansion(self) -> np.ndarray:
         """``(all, kept)``, without the level."""
@@ -44,6 +57,12 @@ class Channels:
         planar = np.empty((len(self.kept), len(audio)), np.float32)
         share_rows(len(planar), _reduce, np.ascontiguousarray(audio), self.kept, self.gains * self.level, planar)
         return planar.T
+
+    def without_offset(self, audio: np.ndarray) -> np.ndarray:
+        """All channels as float32 at their own levels, less any DC offset. Dead ones are silent."""
+        out = np.zeros(audio.shape, np.float32)
+        self.add_expanded(self.reduce(audio), out)
+        return out
 
     def add_expanded(self, audio: np.ndarray, out: np.ndarray) -> None:
         """Add the kept channels to `out`, which has every channel at its own level."""
@@ -79,22 +98,51 @@ class ChannelMeter:
         decibels = 10 * np.log10(powers + 1e-12 * loudness[:, None])
         self._moments += [np.sum(decibels**order, axis=0) for order in range(3)]
 
-    def channels(self) -> Channels:
+    def __add__(self, other: "ChannelMeter") -> "ChannelMeter":
+        """What one meter would have measured of the blocks of both."""
+        both = copy(self)
+        both._products, both._moments = self._products + other._products, self._moments + other._moments
+        both._amplitude += other._amplitude
+        return both
+
+    def channels(self, responses: np.ndarray | None = None) -> Channels:
+        """`responses` are `products_of` known filters. Silence or a copy is no fault if one of them would cause it."""
         cells = max(self._moments[0, 0], 1)
         power = np.diag(self._products)
         variation = np.sqrt(np.maximum(self._moments[2] / cells - (self._moments[1] / cells) ** 2, 0))
         hisses = (power < HISS * power.max()) & (variation < STEADY_DB) & (variation.max() > LIVELY_DB)
         kept: list[int] = []
         twins, gains = np.zeros(len(power), int), np.zeros(len(power))
-        for channel in np.flatnonzero((power > DEAD * power.max()) & ~hisses):
-            shared = self._products[channel, kept]
-            copied = np.flatnonzero(shared**2 > (1 - COPY) * power[channel] * power[kept])
-            gains[channel], twins[channel] = np.sqrt(power[channel] / cells), len(kept)
+        dead, copies = is_dead(power) | hisses, _are_copies(self._products)
+        if responses is not None and power.any():
+            responses = responses[responses.any(axis=(1, 2))]
+            dead &= ~is_dead(np.einsum("kii->ki", responses)).any(axis=0)
+            copies &= ~_are_copies(responses).any(axis=0)
+        for channel in np.flatnonzero(~dead):
+            shared, copied = self._products[channel, kept], np.flatnonzero(copies[channel, kept])
+            gains[channel], twins[channel] = np.sqrt(max(power[channel], DEAD * power.max()) / cells), len(kept)
             if len(copied):
                 gains[channel], twins[channel] = gains[channel] * np.sign(shared[copied[0]]), copied[0]
             else:
                 kept.append(int(channel))
         return Channels(np.array(kept, int), twins, gains, float(self._amplitude / cells))
+
+
+def is_dead(power: np.ndarray) -> np.ndarray:
+    """Which channels, along the last axis, are too faint beside the others to be worth fitting."""
+    return power <= DEAD * power.max(axis=-1, keepdims=True)
+
+
+def products_of(filters: np.ndarray) -> np.ndarray:
+    """``(sources, channels, channels)``, of filters ``(sources, channels, taps)``."""
+    filters = filters.astype(np.float64)
+    return filters @ filters.mT
+
+
+def _are_copies(products: np.ndarray) -> np.ndarray:
+    """Which pairs of channels differ by a gain alone."""
+    power = np.einsum("...ii->...i", products)[..., None]
+    return products**2 > (1 - COPY) * power * power.mT
 
 
 @kernel

@@ -3,12 +3,11 @@
 import numpy as np
 
 from rtbss.kernels.jit import kernel
-from rtbss.signal.activity import LOUDER_MICROPHONE
+from rtbss.signal.levels import LOUDER_MICROPHONE, QUIETEST
 
 CELL_SECONDS = 0.005  # the choice is made after each cell, so it does not depend on the block size
 STAYS_LOUDER = 10 ** (2 / 10)  # what a chosen microphone must keep over the first, so that it cannot flutter
 MEMORY_SECONDS = 2.0  # of a stem's own sound; longer is steadier, shorter follows a move sooner
-PAUSE = 0.01  # a stem is pausing 20 dB under its usual power
 PAUSE_MEMORY_SECONDS = 0.02  # bridges the gaps between pitch pulses
 PAUSE_WEIGHT = 0.1  # pauses count a little, so that one bang cannot pass off all that follows as a pause
 ONSET_SECONDS = 0.05  # a stem's very first sound picks its microphone without waiting for a pause
@@ -38,7 +37,7 @@ def _choose(energy: np.ndarray, usual: np.ndarray, state: np.ndarray) -> None:
         total += energy[microphone]
         usual_total += usual[microphone]
     state[_RECENT_POWER] += (total - state[_RECENT_POWER]) * CELL_SECONDS / PAUSE_MEMORY_SECONDS
-    pausing = total == 0 or max(total, state[_RECENT_POWER]) <= PAUSE * usual_total
+    pausing = total == 0 or max(total, state[_RECENT_POWER]) <= QUIETEST * usual_total
     state[_HEARD] += 0 if pausing else CELL_SECONDS
     weight = (PAUSE_WEIGHT if pausing else 1) * CELL_SECONDS / min(max(state[_HEARD], CELL_SECONDS), MEMORY_SECONDS)
     loudest = 0

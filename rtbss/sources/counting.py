@@ -5,7 +5,7 @@ import numpy as np
 from rtbss.kernels import tiles
 from rtbss.limits import MAX_SOURCES
 from rtbss.models.mixture.directions import Directions
-from rtbss.models.mixture.e_step import assign
+from rtbss.models.mixture.e_step import e_step
 from rtbss.sources.evidence import MARGIN, Evidence
 from rtbss.sources.onsets import Onsets
 from rtbss.sources.proposals import propose
@@ -40,11 +40,11 @@ def refine(onsets: Onsets, evidence: Evidence, known: int = 0) -> Evidence:
         return evidence
     wins = (scores / (scores.max(axis=1, keepdims=True) + 1e-9)) ** 3 * scores / (scores + CLEAR_SCORE) + 1e-3
     prior = np.column_stack([wins, np.full(len(wins), DIFFUSE_PRIOR)])
-    classes = directions.with_diffuse().classes(len(onsets.spectra), onsets.bin_hz)
-    found = assign(
+    classes = directions.with_diffuse().classes(onsets.grid)
+    found = e_step(
         onsets.spectra, classes, prior=tiles.full(prior[..., None], 1, *prior.shape), weights=onsets.weights, plain=True
     )
-    fitted = Directions.fit(found.scatter[:, :-1], onsets.bin_hz, SPREAD)
+    fitted = Directions.fit(found.scatter[:, :-1], onsets.grid, SPREAD)
     if known:  # one that is all but silent must not be dragged off to someone else's place
         learning[:known] &= np.diagonal(fitted.likeness(directions))[:known] > STAYED
     return Evidence.of(onsets, (directions + fitted)[np.arange(count) + count * learning])

@@ -37,7 +37,7 @@ class Evidence:
 
     @classmethod
     def of(cls, onsets: Onsets, directions: Directions) -> "Evidence":
-        classes = directions.classes(len(onsets.spectra), onsets.bin_hz)
+        classes = directions.classes(onsets.grid)
         bits = np.zeros((onsets.spectra.shape[1], len(directions)), np.float32)
         share_rows(len(bits), _score, onsets.spectra, onsets.weights, classes.form, classes.offset, bits)
         # Steady noise has onsets by chance, but evenly in all frames, whereas a source has pauses.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from rtbss.methods.wiener import first_guess
 from rtbss.models import covariance
 from rtbss.models.mixture.directions import Directions
+from rtbss.models.mixture.labelling import first_guess
 from rtbss.sources import counting
 from rtbss.sources.onsets import Onsets
 from rtbss.transforms.stft import Stft

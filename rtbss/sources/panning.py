@@ -14,6 +14,7 @@ from rtbss.kernels.lanes import lanes, scratch, spread
 from rtbss.limits import MAX_SOURCES
 from rtbss.models import covariance
 from rtbss.models.mixture.directions import Directions
+from rtbss.transforms.grid import Grid
 
 RUN = 3  # frames that must agree; fewer agree by chance
 IMPURITY = 3e-3  # of their power may lie off the line
@@ -28,14 +29,14 @@ SPREAD = 1e-4
 _POINTS, _BY_CHANCE = 1500, 20
 
 
-def find_panned(spectra: np.ndarray, bin_hz: float, count: int | None, fewest: int = 2) -> Directions | None:
+def find_panned(spectra: np.ndarray, grid: Grid, count: int | None, fewest: int = 2) -> Directions | None:
     """The panned sources, or None unless there are `count` of them or, without a count, at least `fewest`."""
     impurity, power = tiles.full(1, *spectra.shape[:2], 2), covariance.power(spectra)
     share_rows(len(spectra), _impurity, spectra, impurity)
     audible = power > AUDIBLE * power.mean() + TINY
     on_a_line = audible & (impurity < IMPURITY)
     on_a_line[0, :, :, 0] = False  # the bin at 0 Hz is always real
-    pure, high = on_a_line[:, :, :1], slice(round(TELLING_HZ / bin_hz / tiles.WIDTH), None)
+    pure, high = on_a_line[:, :, :1], slice(grid.below(TELLING_HZ).bands, None)
     # Without a room, delayed sources lie on lines too, but those are real only at a few frequencies.
     needed = max(LEAST_PURE * np.count_nonzero(audible[high]), LEAST_REAL * np.count_nonzero(on_a_line[high, :, 1]))
     if np.count_nonzero(pure[high]) <= needed + _BY_CHANCE:
@@ -52,9 +53,9 @@ def find_panned(spectra: np.ndarray, bin_hz: float, count: int | None, fewest: i
     return Directions.along(np.zeros_like(gains), gains, SPREAD, panned=True)
 
 
-def follow_panned(spectra: np.ndarray, bin_hz: float, known: Directions) -> tuple[Directions, np.ndarray] | None:
+def follow_panned(spectra: np.ndarray, grid: Grid, known: Directions) -> tuple[Directions, np.ndarray] | None:
     """The `known` sources, then any new ones, and 1 for each in every frame if it sounds; None if not panned."""
-    found = find_panned(spectra, bin_hz, None, 1 if known.panned else 2)
+    found = find_panned(spectra, grid, None, 1 if known.panned else 2)
     if found is None or (len(known) and not known.panned):
         return None
     same = np.einsum("aij,bji->ab", known.coherence, found.coherence).real > 1 - (CLEARANCE * TOLERANCE) ** 2

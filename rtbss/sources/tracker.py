@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import combinations, permutations
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,14 @@ HANDOVER_SECONDS = 2.0  # a talker who moves in mid-speech is heard at the new p
 # The likeness of voices that shows a move. When one direction stops just as another starts, while other people
 # talk on, it is seldom a coincidence; when nobody else talks, it is usually the next speaker.
 SAME_VOICE, SAME_VOICE_AT_HANDOVER, SAME_VOICE_AMID_TALK = 0.72, 0.65, 0.2
+
+
+class Identity(NamedTuple):
+    """What tells a talker from others in another run: see `Talker`."""
+
+    direction: Directions
+    support: float = ESTABLISHED
+    voice: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -50,7 +59,7 @@ class Talker:
 
 
 @dataclass
-class Roster:
+class Tracker:
     """The talkers by stem. Those numbered from `stems` up are waiting for one.
 
     Attributes:
@@ -63,6 +72,13 @@ class Roster:
     least_standing: float = counting.CLEAR
     names: int = 0
     followed_at: float = 0.0
+
+    def admit(self, stem: int, known: Identity) -> Talker:
+        """Give `stem` to someone from an earlier run, who keeps it through any silence."""
+        self.names += 1
+        talker = Talker(known.direction, self.names, support=max(known.support, ESTABLISHED), voice=known.voice)
+        self.talkers[stem] = talker
+        return talker
 
     def present(self, heard_after: float = np.inf) -> list[int]:
         """Who sounds in the latest window, or else since `heard_after`, and should be fitted."""
@@ -145,7 +161,7 @@ class Roster:
         self, onsets: Onsets, known: Directions, fresh: slice, now: float
     ) -> tuple[Directions, np.ndarray, np.ndarray]:
         """The known directions and then the new ones, with their support in each frame and their standing."""
-        if panned := panning.follow_panned(onsets.plain, onsets.bin_hz, known):
+        if panned := panning.follow_panned(onsets.plain, onsets.grid, known):
             return *panned, np.full(len(panned[0]), np.inf)
         evidence = counting.search(onsets, known, fresh, self.least_standing).muting_silent()
         if len(evidence) == len(known) and now - self.followed_at >= FOLLOW_SECONDS:

@@ -22,16 +22,16 @@ def describe(voices: np.ndarray, sample_rate: int) -> np.ndarray:
     spectra = stft.analyse(voices, TIMBRE_HZ[1])
     magnitude = tiles.untile((spectra[:, :, :, 0] ** 2 + spectra[:, :, :, 1] ** 2 + 1e-12) ** (_COMPRESSION / 2)).T
 
-    harmonics = magnitude[..., : round(HARMONICS_BELOW_HZ / stft.bin_hz)]
+    harmonics = magnitude[..., : round(HARMONICS_BELOW_HZ / stft.grid.bin_hz)]
     lags = 8 * harmonics.shape[-1]
-    period = np.arange(*(round(lags * stft.bin_hz / hz) for hz in PITCH_HZ[::-1]))
+    period = np.arange(*(round(lags * stft.grid.bin_hz / hz) for hz in PITCH_HZ[::-1]))
     periodicity = scipy.fft.irfft(harmonics, lags)[..., period]
     step = (np.log(period[-1] / period) / np.log(period[-1] / period[0]) * (PITCH_STEPS - 1)).astype(int)
     votes = zip(step[periodicity.argmax(axis=-1)], np.maximum(periodicity.max(axis=-1), 1e-9), strict=True)
     pitch = np.array([np.convolve(np.bincount(*vote, PITCH_STEPS), gaussian(2.5), "same") for vote in votes])
 
     mean = magnitude.mean(axis=1)
-    edges = np.minimum(np.geomspace(*TIMBRE_HZ, TIMBRE_STEPS + 1) / stft.bin_hz, mean.shape[1] - 1).astype(int)
+    edges = np.minimum(np.geomspace(*TIMBRE_HZ, TIMBRE_STEPS + 1) / stft.grid.bin_hz, mean.shape[1] - 1).astype(int)
     timbre = 20 / _COMPRESSION * np.log10(np.add.reduceat(mean, edges, axis=1)[:, :-1])
     return np.hstack([pitch / pitch.sum(axis=1, keepdims=True), timbre - timbre.mean(axis=1, keepdims=True)])
 

@@ -1,10 +1,28 @@
-"""What `Separator` needs from a method."""
+"""What `Separator` needs from an engine."""
 
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
+from rtbss.methods.interface import Method
 from rtbss.profile import Profile
+
+
+@dataclass(frozen=True)
+class EngineSettings:
+    """What `Separator` was asked for, checked. The `method` holds the rate, any given count, filters and seed."""
+
+    method: Method
+    channels: int
+    stems: int
+    latency_ms: float | None = None
+    realtime: bool = False
+    profile: Profile | None = None
+
+    @property
+    def sample_rate(self) -> int:
+        return self.method.sample_rate
 
 
 class Engine(Protocol):

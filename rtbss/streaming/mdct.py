@@ -10,50 +10,40 @@ from rtbss.errors import InputError
 from rtbss.models.mdct.learning import first_dry
 from rtbss.models.mdct.window import PreparedRoom, SlidingWindow
 from rtbss.profile import Profile
-from rtbss.streaming.engine import Engine
+from rtbss.streaming.engine import Engine, EngineSettings
 from rtbss.streaming.mdct_blind import LearnedRoom
 from rtbss.streaming.mdct_known import KnownRoom
+from rtbss.streaming.stft_engine import StftEngine
 
 DEFAULT_LATENCY_MS = 256
-MIN_LATENCY_MS, MAX_LATENCY_MS = 80, 1000  # the window and a guide must both fit; more only costs time
+MIN_LATENCY_MS, MAX_LATENCY_MS = 80, 1000  # the window and a front end must both fit; more only costs time
 TIME_SHARE = 0.4  # of a hop, after which a real-time stream starts no further round of EM
 LOUDEST = 1e7  # samples are clipped here, so that their powers stay within float32
 
 
 class MdctEngine:
-    """An `Engine`. It takes either `filters` or a `guide`, which builds the default engine for a latency."""
+    """An `Engine`. Without known filters, it refines the stems of a `front_end` that runs the default method."""
 
-    def __init__(
-        self,
-        sample_rate: int,
-        channels: int,
-        stems: int,
-        latency_ms: float | None,
-        filters: np.ndarray | None,
-        realtime: bool,
-        seed: int,
-        guide: Callable[[float], Engine] | None,
-    ) -> None:
-        latency_ms = DEFAULT_LATENCY_MS if latency_ms is None else latency_ms
+    def __init__(self, settings: EngineSettings, front_end: Callable[[EngineSettings], Engine] = StftEngine) -> None:
+        sample_rate, method = settings.sample_rate, settings.method
+        latency_ms = DEFAULT_LATENCY_MS if settings.latency_ms is None else settings.latency_ms
         if not MIN_LATENCY_MS <= latency_ms <= MAX_LATENCY_MS:
             raise InputError(f"mdct needs a latency from {MIN_LATENCY_MS} to {MAX_LATENCY_MS} ms, not {latency_ms:g}")
         latency = int(latency_ms * sample_rate / 1000)
         self._room: KnownRoom | LearnedRoom
-        self._guide: Engine | None = None
-        if filters is not None:
-            self._room = KnownRoom(filters, sample_rate, latency, seed)
-        elif guide is not None:
-            self._room = LearnedRoom(guide, (stems, channels), sample_rate, latency_ms, realtime, seed)
-            self._guide = self._room.guide
+        self._front_end: Engine | None = None
+        if method.filters is not None:
+            self._room = KnownRoom(method.filters, sample_rate, latency, method.seed)
         else:
-            raise TypeError("MdctEngine needs filters or a guide")
+            self._room = LearnedRoom(settings, latency_ms, front_end)
+            self._front_end = self._room.front_end
         layout = self._room.layout
         self.hop, self.delay = layout.hop, latency - layout.hop
         self._frozen = self._forget = False
-        self._patience = TIME_SHARE * self.hop / sample_rate if realtime else math.inf
+        self._patience = TIME_SHARE * self.hop / sample_rate if settings.realtime else math.inf
         # Each hop revises the past, so the join with the last hop's version of it needs a cross-fade.
         self._fade = np.linspace(0, 1, layout.size // 2, dtype=np.float32)
-        self._overlap = np.zeros((stems, channels, len(self._fade)), np.float32)
+        self._overlap = np.zeros((settings.stems, settings.channels, len(self._fade)), np.float32)
 
     @property
     def frozen(self) -> bool:
@@ -63,8 +53,8 @@ class MdctEngine:
     @frozen.setter
     def frozen(self, value: bool) -> None:
         self._frozen = value
-        if self._guide:
-            self._guide.frozen = value
+        if self._front_end:
+            self._front_end.frozen = value
 
     def step(self, audio: np.ndarray, stems: np.ndarray, active: np.ndarray) -> None:
         deadline = time.monotonic() + self._patience
@@ -79,13 +69,13 @@ class MdctEngine:
 
     def relearn(self) -> None:
         self._forget = True  # another thread may be calling, so the next step does the work
-        if self._guide:
-            self._guide.relearn()
+        if self._front_end:
+            self._front_end.relearn()
 
     def profile(self) -> Profile:
-        if not self._guide:
+        if not self._front_end:
             raise InputError("with known filters there is no profile to save: the filter files are the profile")
-        return self._guide.profile()
+        return self._front_end.profile()
 
     def warm_up(self) -> None:
         layout = self._room.layout
@@ -93,11 +83,11 @@ class MdctEngine:
         window = SlidingWindow(PreparedRoom.of(noise, layout), layout, 0)
         for audio in noise:
             window.advance(audio, math.inf)
-        if self._guide:
+        if self._front_end:
             first_dry(noise, layout.sample_rate)
-            self._guide.warm_up()
+            self._front_end.warm_up()
 
     def close(self) -> None:
         if isinstance(self._room, LearnedRoom):
             self._room.close()
-            self._room.guide.close()
+            self._room.front_end.close()

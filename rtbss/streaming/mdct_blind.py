@@ -1,4 +1,4 @@
-"""A stream whose room filters are learned from the stems of the default engine, its guide."""
+"""A stream whose room filters are learned from the stems of the default engine, its front end."""
 
 import math
 from collections import deque
@@ -10,16 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from rtbss.limits import MAX_LATENCY_MS
+from rtbss.methods.wiener import Wiener
 from rtbss.models.mdct.blending import blend, local_power
 from rtbss.models.mdct.learning import filter_taps, first_dry, learn_filters, weight_size
 from rtbss.models.mdct.mixing import analyse
 from rtbss.models.mdct.window import SHORTEST_MS, Layout, PreparedRoom, SlidingWindow, append
-from rtbss.streaming.engine import Engine
+from rtbss.streaming.engine import Engine, EngineSettings
 
 TRUST = 0.5  # in the window's images: less than on files, as they are rougher
 HISTORY_SECONDS = 10  # of stems to learn from: more gives better filters, but follows a move later
 PERIOD_SECONDS = 4  # between lessons: sooner costs more
-SETTLING_SECONDS = 3  # at the start, in which the guide's stems are too rough to learn from
+SETTLING_SECONDS = 3  # at the start, in which the front end's stems are too rough to learn from
 LEAST_SPEECH_SECONDS = 4  # that a source must sound in the history for its filter to be learned again
 
 
@@ -32,29 +33,25 @@ class Lesson(NamedTuple):
 
 
 class LearnedRoom:
-    """Runs the window behind the guide, and corrects the guide's stems by it."""
+    """Runs the window behind the front end, and corrects the front end's stems by it."""
 
     def __init__(
-        self,
-        guide: Callable[[float], Engine],
-        shape: tuple[int, int],
-        sample_rate: int,
-        latency_ms: float,
-        realtime: bool,
-        seed: int,
+        self, settings: EngineSettings, latency_ms: float, front_end: Callable[[EngineSettings], Engine]
     ) -> None:
-        """`shape` is the number of stems and of channels."""
-        self.guide = guide(min(MAX_LATENCY_MS, latency_ms / 2, latency_ms - SHORTEST_MS))
-        self._shape, self._realtime, self._seed = shape, realtime, seed
-        left = int(latency_ms * sample_rate / 1000) - self.guide.delay
-        layout = Layout.of(sample_rate, left - self.guide.hop, hops=2)
-        # Where the two hops do not line up, this much of the guide's output waits in a queue.
-        queued = self.guide.hop - math.gcd(layout.hop, self.guide.hop)
+        sample_rate, shape = settings.sample_rate, (settings.stems, settings.channels)
+        front_ms = min(MAX_LATENCY_MS, latency_ms / 2, latency_ms - SHORTEST_MS)
+        default = Wiener(sample_rate, settings.method.sources)
+        self.front_end = front_end(replace(settings, method=default, latency_ms=front_ms))
+        self._shape, self._realtime, self._seed = shape, settings.realtime, settings.method.seed
+        left = int(latency_ms * sample_rate / 1000) - self.front_end.delay
+        layout = Layout.of(sample_rate, left - self.front_end.hop, hops=2)
+        # Where the two hops do not line up, this much of the front end's output waits in a queue.
+        queued = self.front_end.hop - math.gcd(layout.hop, self.front_end.hop)
         self.layout = replace(layout, latency=left - queued)
         self._unheard = np.zeros((0, shape[1]), np.float32)
         self._unread = np.zeros((*shape, queued), np.float32)
         self._unread_active = np.zeros((shape[0], queued), bool)
-        self._guided = np.zeros((*shape, self.layout.rendered), np.float32)
+        self._front_stems = np.zeros((*shape, self.layout.rendered), np.float32)
         self._active = np.zeros((shape[0], self.layout.latency), bool)
         self._learner = ThreadPoolExecutor(1, "rtbss-filters")
         self.forget()
@@ -71,30 +68,30 @@ class LearnedRoom:
     def advance(self, audio: np.ndarray, deadline: float) -> tuple[np.ndarray, np.ndarray]:
         """The newest stems ``(stems, channels, rendered)``, and which sound in the hop that is due."""
         layout = self.layout
-        newest, active = self._run_guide(audio)
-        self._guided, self._active = append(self._guided, newest), append(self._active, active)
+        newest, active = self._run_front_end(audio)
+        self._front_stems, self._active = append(self._front_stems, newest), append(self._active, active)
         if self._hops * layout.hop >= SETTLING_SECONDS * layout.sample_rate:
             self._history.append((newest, active.max(axis=1)))
         self._follow_learner()
-        stems, modelled = self._guided.copy(), self._lesson.modelled
+        stems, modelled = self._front_stems.copy(), self._lesson.modelled
         if self._window is not None:
-            guided = stems[modelled]
-            frames = [analyse(stem[:, -layout.hop - layout.size :], layout.size) for stem in guided]
+            rough = stems[modelled]
+            frames = [analyse(stem[:, -layout.hop - layout.size :], layout.size) for stem in rough]
             powers = local_power(np.stack(frames)).sum(axis=1) + np.finfo(np.float32).tiny
             images = self._window.advance(newest[modelled].sum(axis=0), deadline, powers / powers.sum(axis=0))
-            stems[modelled] = blend(guided, images, layout.size, TRUST)
+            stems[modelled] = blend(rough, images, layout.size, TRUST)
         return stems, self._active[:, : layout.hop].max(axis=1)
 
     def close(self) -> None:
         self._learner.shutdown(wait=False, cancel_futures=True)
 
-    def _run_guide(self, audio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """One of our hops of the guide's stems, and whether each is active at each sample."""
-        hop, (count, channels) = self.guide.hop, self._shape
+    def _run_front_end(self, audio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """One of our hops of the front end's stems, and whether each is active at each sample."""
+        hop, (count, channels) = self.front_end.hop, self._shape
         self._unheard = np.concatenate([self._unheard, audio.T])
         while len(self._unheard) >= hop:
             stems, active = np.zeros((count, hop, channels), np.float32), np.zeros(count, bool)
-            self.guide.step(np.ascontiguousarray(self._unheard[:hop]), stems, active)
+            self.front_end.step(np.ascontiguousarray(self._unheard[:hop]), stems, active)
             self._unheard = self._unheard[hop:]
             self._unread = np.concatenate([self._unread, stems.mT], axis=2)
             self._unread_active = np.hstack([self._unread_active, active[:, None].repeat(hop, axis=1)])
@@ -109,7 +106,7 @@ class LearnedRoom:
         if self._pending and (self._pending.done() if self._realtime else self._hops % period == period // 4):
             pending, self._pending = self._pending, None
             self._take(pending.result())
-        if self._hops % period == 0 and self._history and not self._pending and not self.guide.frozen:
+        if self._hops % period == 0 and self._history and not self._pending and not self.front_end.frozen:
             self._pending = self._learner.submit(_learn, list(self._history), self._lesson, self.layout)
 
     def _take(self, lesson: Lesson) -> None:

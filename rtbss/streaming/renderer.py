@@ -1,10 +1,10 @@
-"""The fast half of a stream: separates each hop with the newest belief."""
+"""The fast half of a stream: separates each hop with the newest filter parameters."""
 
 import numpy as np
 
 from rtbss.kernels import tiles
 from rtbss.kernels.blur import gaussian
-from rtbss.models.gaussian.recursive import Belief, render, track
+from rtbss.models.gaussian.recursive import FilterParameters, Tuning, render, step_amplitudes
 from rtbss.sources.tracker import WAITING_PLACES
 from rtbss.streaming.gate import Gate
 from rtbss.transforms.low_latency import SlidingTransform
@@ -15,48 +15,54 @@ MOST_STEPS = 3
 RENEWAL = 0.04  # of a point's power, offered to each source anew; more follows onsets, and leaks
 FADING = 0.3  # of its last variance, lost by a source that is absent elsewhere in the band
 LEAST_PRESENCE = 0.1  # lets an absent source start again
-STRANGER_BIAS = 0.3  # against the class for whoever has not been found; lower lets them into the stems
+GARBAGE_BIAS = 0.3  # against the class for whoever has not been found; lower lets them into the stems
 OFFSET_SECONDS = 0.5  # over which a DC offset is averaged; shorter turns the phase of the bass
 BLUR_BINS = 2.2  # of the amplitudes; less follows harmonics closer, and chance too
 VOTING_HZ = 4000.0  # presence is judged below this, where speech has its energy
 
 
 class Renderer:
-    """Call `believe` between any two hops. Without a belief, the stems are silent."""
+    """Call `adopt` between any two hops. Without parameters, the stems are silent."""
 
     def __init__(self, stft: Stft, hop: int, channels: int, stems: int, binary: bool) -> None:
         self._transform = SlidingTransform(stft.size, hop, channels, stems, 1 / (OFFSET_SECONDS * stft.sample_rate))
         self._stems, self._binary = stems, binary
-        bands, seconds = tiles.bands(stft.size // 2 + 1), hop / stft.sample_rate
+        bands, seconds = stft.grid.bands, hop / stft.sample_rate
         self._steps = int(np.clip(round(seconds / STEP_SECONDS), 1, MOST_STEPS))
         pace = min(seconds / STEP_SECONDS, 1)
-        voting = round(VOTING_HZ / stft.bin_hz / tiles.WIDTH)
-        rates = RENEWAL * pace, FADING * pace, LEAST_PRESENCE, STRANGER_BIAS
-        self._tuning = gaussian(BLUR_BINS * pace**0.5), voting, *map(float, rates)
-        places = stems + WAITING_PLACES + 1  # the last is the stranger's
+        voting = stft.grid.below(VOTING_HZ).bands
+        rates = RENEWAL * pace, FADING * pace, LEAST_PRESENCE, GARBAGE_BIAS
+        self._tuning = Tuning(gaussian(BLUR_BINS * pace**0.5), voting, *map(float, rates))
+        places = stems + WAITING_PLACES + 1  # the last is the garbage class's
         self._amplitude, self._presence = tiles.full(0, places, bands + 2), np.ones(places, np.float32)
         self._images = tiles.full(0, bands, stems, channels, 2)
         self._gate = Gate(stems, stft.sample_rate)
-        self.believe(None)
+        self.adopt(None)
 
-    def believe(self, belief: Belief | None) -> None:
-        self._model = None
-        self._owners = np.zeros(0, int) if belief is None else belief.owners
+    def adopt(self, parameters: FilterParameters | None) -> None:
+        self._parameters = parameters
+        self._owners = np.zeros(0, int) if parameters is None else parameters.owners
         self._count = int(np.count_nonzero(self._owners < self._stems))
-        if belief is not None:
-            whitening = belief.whitening
-            self._model = (whitening.forward, whitening.backward, belief.spatial_covariance, belief.noise_amplitude)
-            self._rows = np.append(belief.owners, len(self._presence) - 1)
-            self._whitened = tiles.empty(*whitening.forward.shape[:2], 2)
+        if parameters is not None:
+            self._rows = np.append(parameters.owners, len(self._presence) - 1)
+            self._whitened = tiles.empty(*parameters.forward.shape[:2], 2)
 
     def step(self, audio: np.ndarray, stems: np.ndarray, active: np.ndarray) -> None:
         spectrum = self._transform.analyse(audio)
-        if self._model is not None:
+        if self._parameters is not None:
             for _ in range(self._steps):
-                track(spectrum, self._model, self._tuning, self._amplitude, self._presence, self._rows, self._whitened)
+                step_amplitudes(
+                    spectrum,
+                    self._parameters,
+                    self._tuning,
+                    self._amplitude,
+                    self._presence,
+                    self._rows,
+                    self._whitened,
+                )
             render(
                 spectrum,
-                self._model,
+                self._parameters,
                 self._binary,
                 self._amplitude,
                 self._rows,

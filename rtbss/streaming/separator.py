@@ -1,16 +1,15 @@
 """The public face of a stream: any block size in, the same number of frames out."""
 
-from functools import partial
 from numbers import Real
 from typing import Self
 
 import numpy as np
 
-from rtbss import checks, limits
+from rtbss import checks, limits, methods
 from rtbss.errors import InputError
 from rtbss.profile import Profile
 from rtbss.result import Separation
-from rtbss.streaming.engine import Engine
+from rtbss.streaming.engine import Engine, EngineSettings
 from rtbss.streaming.stft_engine import StftEngine
 
 LOUDEST = 1e12  # a larger sample is a fault, like NaN
@@ -65,15 +64,9 @@ class Separator:
         self.stem_count = int(sources or checks.whole_number("max_sources", max_sources, 1, limits.MAX_SOURCES))
         if profile is not None:
             self._check_profile(profile, filters)
-        sizes = self.sample_rate, self.channels, self.stem_count
-        stft_engine = partial(StftEngine, *sizes, sources is None, method, realtime, profile)
-        if method == "mdct":
-            from rtbss.streaming.mdct import MdctEngine  # its kernels are not needed otherwise
-
-            guide = stft_engine if filters is None else None
-            self._engine: Engine = MdctEngine(*sizes, latency_ms, filters, realtime, seed, guide)
-        else:
-            self._engine = stft_engine(latency_ms)
+        chosen = methods.load(method)(self.sample_rate, None if sources is None else int(sources), filters, seed)
+        settings = EngineSettings(chosen, self.channels, self.stem_count, latency_ms, realtime, profile)
+        self._engine = _start_engine(methods.METHODS[method].engine, settings)
         self.frozen, self.bad_samples = frozen, 0
         self.hop, self.latency = self._engine.hop, self._engine.delay + self._engine.hop
         self._gathered, self._filled = np.zeros((self.hop, self.channels), np.float32), 0
@@ -148,3 +141,11 @@ class Separator:
             raise InputError(
                 f"the profile has {needed} sources, but there are only {self.stem_count} stems; allow more sources"
             )
+
+
+def _start_engine(kind: str | None, settings: EngineSettings) -> Engine:
+    if kind == "stft":
+        return StftEngine(settings)
+    from rtbss.streaming.mdct import MdctEngine  # its kernels are not needed otherwise
+
+    return MdctEngine(settings)

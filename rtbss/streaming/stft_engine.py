@@ -1,15 +1,18 @@
 """The streaming engine of the STFT methods: a renderer at every hop, and a learner on a thread beside it."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import cast
 
 import numpy as np
 
 from rtbss import limits
 from rtbss.errors import InputError
-from rtbss.models.gaussian.recursive import Belief
+from rtbss.methods.stft_fit import StftMethod
+from rtbss.models.gaussian.recursive import FilterParameters
 from rtbss.profile import Profile
 from rtbss.sources.counting import CLEAR
-from rtbss.sources.tracker import Roster
+from rtbss.sources.tracker import Tracker
+from rtbss.streaming.engine import EngineSettings
 from rtbss.streaming.learner import WINDOW_SECONDS, Learner
 from rtbss.streaming.renderer import Renderer
 from rtbss.transforms.stft import Stft
@@ -22,20 +25,11 @@ TAKE_OVER_SECONDS = 0.1  # after its window ends, unless the stream is real-time
 
 
 class StftEngine:
-    """An `Engine`. `counted` is False if the number of sources was given."""
+    """An `Engine`, for an `StftMethod`."""
 
-    def __init__(
-        self,
-        sample_rate: int,
-        channels: int,
-        stems: int,
-        counted: bool,
-        method: str,
-        realtime: bool,
-        profile: Profile | None,
-        latency_ms: float | None,
-    ) -> None:
-        latency_ms = DEFAULT_LATENCY_MS if latency_ms is None else latency_ms
+    def __init__(self, settings: EngineSettings) -> None:
+        sample_rate, channels = settings.sample_rate, settings.channels
+        latency_ms = DEFAULT_LATENCY_MS if settings.latency_ms is None else settings.latency_ms
         if not limits.MIN_LATENCY_MS <= latency_ms <= limits.MAX_LATENCY_MS:
             raise InputError(
                 f"the latency must be from {limits.MIN_LATENCY_MS} to {limits.MAX_LATENCY_MS} ms, not {latency_ms:g}"
@@ -43,17 +37,17 @@ class StftEngine:
         self._stft = Stft(sample_rate, WINDOW_MS)
         self.hop = self.delay = min(int(latency_ms * sample_rate / 2000), self._stft.size // 2)
         self.frozen = False
-        self._channels, self._stems, self._counted = channels, stems, counted
-        self._method, self._realtime = method, realtime
+        self._channels, self._stems, self._counted = channels, settings.stems, settings.method.sources is None
+        self._method, self._realtime = cast(StftMethod, settings.method), settings.realtime
         hops_per_second = sample_rate / self.hop
         self._period, self._patience = (round(s * hops_per_second) for s in (LEARN_EVERY_SECONDS, TAKE_OVER_SECONDS))
         self._ring = np.zeros((round(WINDOW_SECONDS * hops_per_second), self.hop, channels), np.float32)
         self._hops = self._first_hop = self._submitted_at = 0
         self._worker = ThreadPoolExecutor(1, "rtbss-learner")
-        self._lesson: Future[Belief | None] | None = None
+        self._lesson: Future[FilterParameters | None] | None = None
         self._relearn = False
-        self._learner, self._renderer = self._new_learner(profile), self._new_renderer()
-        self._adopt(self._learner.belief)
+        self._learner, self._renderer = self._new_learner(settings.profile), self._new_renderer()
+        self._adopt(self._learner.parameters)
 
     def step(self, audio: np.ndarray, stems: np.ndarray, active: np.ndarray) -> None:
         if self._relearn:
@@ -91,8 +85,8 @@ class StftEngine:
         )
         audio += 0.01 * rng.standard_normal(audio.shape, np.float32)
         renderer = self._new_renderer()
-        renderer.believe(
-            Learner(self._stft, self._method, Roster(2, True), Profile.blank(self._channels)).learn(audio, 1)
+        renderer.adopt(
+            Learner(self._stft, self._method, Tracker(2, True), Profile.blank(self._channels)).learn(audio, 1)
         )
         renderer.step(
             audio[: self.hop],
@@ -103,17 +97,17 @@ class StftEngine:
     def close(self) -> None:
         self._worker.shutdown(cancel_futures=True)
 
-    def _learn(self, learner: Learner, hops: range) -> Belief | None:
+    def _learn(self, learner: Learner, hops: range) -> FilterParameters | None:
         window = self._ring.take(np.array(hops), axis=0, mode="wrap").reshape(-1, self._channels)
         return learner.learn(window, hops.stop * self.hop / self._stft.sample_rate)
 
-    def _adopt(self, belief: Belief | None) -> None:
+    def _adopt(self, parameters: FilterParameters | None) -> None:
         self._profile = self._learner.profile
-        self._renderer.believe(belief)
+        self._renderer.adopt(parameters)
 
     def _new_learner(self, profile: Profile | None) -> Learner:
-        roster = Roster(self._stems, self._counted, least_standing=COUNTED_STANDING if self._counted else CLEAR)
-        return Learner(self._stft, self._method, roster, profile or Profile.blank(self._channels))
+        tracker = Tracker(self._stems, self._counted, least_standing=COUNTED_STANDING if self._counted else CLEAR)
+        return Learner(self._stft, self._method, tracker, profile or Profile.blank(self._channels))
 
     def _new_renderer(self) -> Renderer:
-        return Renderer(self._stft, self.hop, self._channels, self._stems, self._method == "mask")
+        return Renderer(self._stft, self.hop, self._channels, self._stems, self._method.binary)

@@ -10,6 +10,7 @@ from rtbss.kernels import tiles
 from rtbss.kernels.cores import share_rows
 from rtbss.kernels.jit import kernel
 from rtbss.kernels.tiles import WIDTH
+from rtbss.transforms.grid import Grid
 
 _BATCH_SAMPLES = 1 << 16  # transformed in one call, few enough to stay in cache
 
@@ -50,8 +51,8 @@ class Stft:
         return self.size // self.overlap
 
     @property
-    def bin_hz(self) -> float:
-        return self.sample_rate / self.size
+    def grid(self) -> Grid:
+        return Grid(self.sample_rate, self.size, tiles.bands(self.size // 2 + 1))
 
     @cached_property
     def window(self) -> np.ndarray:
@@ -61,11 +62,10 @@ class Stft:
     def analyse(self, audio: np.ndarray, top_hz: float = np.inf) -> np.ndarray:
         """The spectra of ``(frames, channels)`` audio, in the bands below about `top_hz`."""
         frames = -(-len(audio) // self.hop) + 1
-        bands = int(min(tiles.bands(self.size // 2 + 1), np.round(top_hz / self.bin_hz / WIDTH)))
         padded = np.zeros((audio.shape[1], (frames - 1) * self.hop + self.size), np.float32)
         padded[:, self.size // 2 : self.size // 2 + len(audio)] = audio.T
         pieces = np.lib.stride_tricks.sliding_window_view(padded, self.size, axis=1)[:, :: self.hop].swapaxes(0, 1)
-        spectra = tiles.empty(bands, frames, audio.shape[1], 2)
+        spectra = tiles.empty(self.grid.below(top_hz).bands, frames, audio.shape[1], 2)
 
         def transform(start: int, stop: int) -> None:
             for batch in self._batches(start, stop, audio.shape[1]):

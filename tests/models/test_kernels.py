@@ -14,9 +14,12 @@ from rtbss.models import covariance
 from rtbss.models.gaussian import local_gaussian, recursive
 from rtbss.models.gaussian.local_gaussian import LocalGaussian
 from rtbss.models.mixture.directions import Directions, soften_levels
-from rtbss.models.mixture.e_step import Classes, assign
+from rtbss.models.mixture.e_step import Classes, e_step
 from rtbss.models.whitening import Whitening
-from rtbss.sources import evidence, onsets
+from rtbss.signal import onsets
+from rtbss.sources import evidence
+from rtbss.sources.onsets import Onsets
+from rtbss.transforms.grid import Grid
 from tests.models.sampling import BINS, complex_normal, covariances, from_matrices, tiled, to_matrices, untiled
 
 sizes = pytest.mark.parametrize("size", [2, 3, 8, 16])
@@ -88,11 +91,11 @@ def test_blur(rng):
 
 
 @pytest.mark.parametrize("angular", [True, False])
-def test_assignment(rng, angular):
+def test_e_step(rng, angular):
     points, forms = complex_normal(rng, BINS, 30, 3), np.linalg.inv(covariances(rng, 4, 3, spread=1))
     offset, prior, weights = rng.random((BINS, 4)), rng.random((BINS, 30, 4)), rng.random((BINS, 30, 1))
     classes = Classes(from_matrices(forms), tiles.tile(offset), 3, angular)
-    found = assign(tiled(points), classes, prior=tiles.tile(prior), prior_floor=0.1, weights=tiles.tile(weights))
+    found = e_step(tiled(points), classes, prior=tiles.tile(prior), prior_floor=0.1, weights=tiles.tile(weights))
     units = points / np.linalg.norm(points, axis=2, keepdims=True)
     distance = np.einsum("fti,fkij,ftj->ftk", units.conj(), forms, units).real
     bits = offset[:, None] - 3 * (np.log2(distance) if angular else distance)
@@ -142,9 +145,11 @@ def test_one_streamed_frame_is_filtered_like_an_offline_one(rng):
     unit, noise = tiled(np.tile(np.eye(2), (BINS, 1, 1))), tiles.full(0.1, 2)
     amplitude, rows = tiles.full(0, 2, 4), np.arange(2)
     whitened, images = tiles.empty(2, 2, 2), tiles.empty(2, 1, 2, 2)
-    tuning = gaussian(0.0), 2, 0.5, 0.0, 0.0, 1.0  # both classes start with half of the power, and nothing is blurred
-    recursive.track(points, (unit, unit, spatial, noise), tuning, amplitude, np.ones(2, np.float32), rows, whitened)
-    recursive.render(points, (unit, unit, spatial, noise), False, amplitude, rows, whitened, 1, images)
+    # Both classes start with half of the power, and nothing is blurred.
+    tuning = recursive.Tuning(gaussian(0.0), 2, 0.5, 0.0, 0.0, 1.0)
+    parameters = recursive.FilterParameters(rows[:1], unit, unit, spatial, noise)
+    recursive.step_amplitudes(points, parameters, tuning, amplitude, np.ones(2, np.float32), rows, whitened)
+    recursive.render(points, parameters, False, amplitude, rows, whitened, 1, images)
 
     y, matrices = untiled(points)[:, 0], to_matrices(spatial)
     before = np.linalg.norm(y, axis=1, keepdims=True) * np.sqrt([0.5, 0.5])
@@ -174,11 +179,12 @@ def test_evidence(rng):
     soft = soften_levels(tiled(points))
     np.testing.assert_allclose(untiled(soft), points / np.sqrt(np.abs(points)), atol=1e-4)
     units = untiled(soft) / np.linalg.norm(untiled(soft), axis=2, keepdims=True)
-    spatial = to_matrices(directions.covariance(2, 100))
+    grid = Grid(12800, 128, 2)
+    spatial = to_matrices(directions.covariance(grid))
     distance = np.einsum("fti,fkij,ftj->ftk", units.conj(), np.linalg.inv(spatial), units).real
     density = (distance * np.sqrt(np.linalg.det(spatial).real)[:, None]) ** -1
     bits = np.sum(weights * np.log2(0.5 + 0.5 * density), axis=0)
     steady = evidence.STEADY_MARGIN * np.maximum(np.sort(bits, axis=0)[2], 0)
-    scores = evidence.Evidence.of(onsets.Onsets(tiled(points), soft, tiles.tile(weights), 100, 0.01), directions).scores
+    scores = evidence.Evidence.of(Onsets(tiled(points), soft, tiles.tile(weights), grid, 0.01), directions).scores
     np.testing.assert_allclose(scores**2, np.maximum(bits - evidence.CHANCE_BITS - steady, 0), atol=1e-2)
     assert scores[:5, 0].min() > scores[5:].max()

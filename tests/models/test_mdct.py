@@ -5,10 +5,9 @@ from scipy.signal import fftconvolve
 from rtbss.models.mdct.convolution import Convolver
 from rtbss.models.mdct.em import start_sources
 from rtbss.models.mdct.mixing import Mixing, analyse, atom_energy, synthesise
-from rtbss.models.mdct.nmf import ACROSS_FREQUENCY, ACROSS_TIME, Spectra, local_prior, update_spectra
+from rtbss.models.mdct.nmf import ACROSS_FREQUENCY, ACROSS_TIME, Nmf, local_prior, update_nmf
 from rtbss.models.mdct.posterior import Posterior, update_posterior
 from rtbss.models.mdct.published import PublishedModel, update_filters, update_published
-from rtbss.models.mdct.room import channel_origins, gram_of
 from rtbss.models.mdct.whitening import band_power, chain, equaliser, spatial_whitener
 from rtbss.transforms.mdct import frame_size, imdct, mdct, sine_window
 from tools.synthetic import room_filters, talker
@@ -108,19 +107,19 @@ def test_toeplitz_step_finds_the_filters_and_shrinks_them_by_the_doubt(doubt):
 def test_spectra_recover_a_low_rank_power():
     rng = np.random.default_rng(0)
     power = rng.random((2, 60, 3), np.float32) ** 3 @ rng.random((2, 3, 40), np.float32) ** 3
-    spectra = Spectra.start(power, rng)
+    nmf = Nmf.start(power, rng)
     for _ in range(200):
-        spectra = update_spectra(spectra, power)
-    assert np.abs(np.log(spectra.variance / power)).mean() < 0.05
+        nmf = update_nmf(nmf, power)
+    assert np.abs(np.log(nmf.variance / power)).mean() < 0.05
 
 
 def test_local_prior_is_the_plain_formula():
     rng = np.random.default_rng(0)
     power = rng.random((2, 7, 20), np.float32)
-    spectra = Spectra.start(power, rng)
+    nmf = Nmf.start(power, rng)
     weights = np.outer(*([side, 1 - 2 * side, side] for side in (ACROSS_TIME, ACROSS_FREQUENCY)))
     local = fftconvolve(np.pad(power, ((0, 0), (1, 1), (1, 1)), "edge"), weights[None], "valid", axes=(1, 2))
-    np.testing.assert_allclose(local_prior(spectra, power), np.sqrt(spectra.variance * local), rtol=1e-4)
+    np.testing.assert_allclose(local_prior(nmf, power), np.sqrt(nmf.variance * local), rtol=1e-4)
 
 
 def test_whiteners_decorrelate_the_channels_and_level_the_spectrum():
@@ -135,15 +134,6 @@ def test_whiteners_decorrelate_the_channels_and_level_the_spectrum():
     after = band_power(fftconvolve(coloured, equaliser(before)[None], axes=1).astype(np.float32), 8000)
     assert np.log(after).std() < 0.35 * np.log(before).std()
     assert after.mean() == pytest.approx(1, rel=0.2)
-
-
-def test_dead_and_copied_channels_are_faults_unless_a_filter_explains_them():
-    rng = np.random.default_rng(0)
-    a, b = normal(rng, 2, 100)
-    gram, filters = gram_of(np.stack([0 * a, a, b, a])), normal(rng, 2, 4, 10)
-    assert channel_origins(gram, gram_of(filters)).tolist() == [-1, 1, 2, 1]
-    filters[0, 3], filters[1, 0] = filters[0, 1], 0
-    assert channel_origins(gram, gram_of(filters)).tolist() == [0, 1, 2, 3]
 
 
 def test_analysis_inverts_synthesis_but_for_the_unfinished_frame():

@@ -7,17 +7,17 @@ from scipy.linalg import expm
 from rtbss.kernels import tiles
 from rtbss.models import covariance
 from rtbss.models.gaussian.local_gaussian import LocalGaussian
-from rtbss.models.mixture.cacgmm import AngularMixture
-from rtbss.models.mixture.variational import free_fit
-from rtbss.models.mixture.watson import LineMixture, bingham_moments
+from rtbss.models.mixture.cacgmm import Cacgmm
+from rtbss.models.mixture.variational import variational_em
+from rtbss.models.mixture.watson import WatsonMixture, bingham_moments
 from tests.models.sampling import BINS, covariances, mixture_points, tiled, to_matrices
 
-kinds = pytest.mark.parametrize("kind", [LineMixture, AngularMixture])
+kinds = pytest.mark.parametrize("kind", [WatsonMixture, Cacgmm])
 
 
 def fit(kind, points, classes, iterations, rng):
     start = tiles.tile(rng.dirichlet(np.full(classes, 0.3), points.shape[:2]))
-    return list(islice(free_fit(kind, tiled(points), start), iterations))
+    return list(islice(variational_em(kind, tiled(points), start), iterations))
 
 
 @kinds
@@ -42,7 +42,7 @@ def test_classes_are_recovered_from_samples(kind):
 def test_spare_classes_die_out():
     rng = np.random.default_rng(0)
     points, _ = mixture_points(rng, covariances(rng, 2, 3, spread=0.02), 300)
-    alive = np.count_nonzero(tiles.untile(fit(AngularMixture, points, 6, 200, rng)[-1].counts) > 1, axis=1)
+    alive = np.count_nonzero(tiles.untile(fit(Cacgmm, points, 6, 200, rng)[-1].counts) > 1, axis=1)
     assert np.median(alive) == 2
 
 

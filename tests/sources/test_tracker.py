@@ -3,7 +3,7 @@ import pytest
 
 from rtbss.models.mixture.directions import Directions
 from rtbss.sources import voices
-from rtbss.sources.tracker import ESTABLISHED, Roster, Talker
+from rtbss.sources.tracker import ESTABLISHED, Talker, Tracker
 from tools.synthetic import talker
 
 
@@ -17,9 +17,9 @@ def someone(name, delay_ms, heard, pitch=120, support=5 * ESTABLISHED, amid_talk
 
 
 def names_after_settling(talkers, stems=4, counted=True, now=24):
-    roster = Roster(stems, counted, dict(enumerate(talkers)))
-    roster.settle(now, now - 0.5)
-    return {stem: one.name for stem, one in roster.talkers.items()}
+    tracker = Tracker(stems, counted, dict(enumerate(talkers)))
+    tracker.settle(now, now - 0.5)
+    return {stem: one.name for stem, one in tracker.talkers.items()}
 
 
 def test_a_voice_is_more_like_itself_than_like_another():

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 import rtbss
+from rtbss.methods.mdct import Mdct
 from rtbss.scoring import image_sdr
 from rtbss.streaming import mdct_blind
+from rtbss.streaming.engine import EngineSettings
 from rtbss.streaming.mdct import MdctEngine
 from tests.mdct_scenes import known_scene
 
@@ -119,9 +121,12 @@ class LeakyGuide:
 def guided(scene, realtime=False, latency_ms=256, between=lambda engine, second: None):
     """The engine's stems and its guide's, both in time with the scene."""
     guides = []
-    engine = MdctEngine(
-        RATE, 2, 3, latency_ms, None, realtime, 0, lambda ms: guides.append(LeakyGuide(scene.images, ms)) or guides[0]
-    )
+
+    def front_end(settings):
+        guides.append(LeakyGuide(scene.images, settings.latency_ms))
+        return guides[0]
+
+    engine = MdctEngine(EngineSettings(Mdct(RATE), 2, 3, latency_ms, realtime), front_end)
     frames = len(scene.mixture) // engine.hop * engine.hop
     stems = np.zeros((3, frames, 2), np.float32)
     for start in range(0, frames, engine.hop):

@@ -4,6 +4,7 @@ With ``u = C⁻¹ y``, the posterior mean of source k's image is ``v_k B_k u``.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from rtbss.kernels.jit import inline, kernel
 from rtbss.kernels.lanes import View, lanes, maximum, minimum, scratch, spread, sqrt
 from rtbss.models import covariance
 from rtbss.models.whitening import Whitening
-from rtbss.sources.onsets import noise_floor
+from rtbss.signal.onsets import noise_floor
 
 LOADING = 1e-4  # the least that a whitened covariance holds in any direction
 STEP = 0.5  # of the covariance update; 0.5 is a full Newton step, and more overshoots
@@ -25,6 +26,15 @@ NOISE_START = 2.0  # times the floor; more takes soft speech
 NOISE_MARGIN = 10.0  # points within this factor of the noise start mostly as noise
 NOISE_BLUR_BINS = 8.0  # of the noise's log level, so that it cannot take a sustained note
 LEAST_AMPLITUDE, GREATEST_AMPLITUDE = 1e-5, 1e6  # of audio at unit level
+
+
+class WienerFilter(NamedTuple):
+    """B, √v and both whitening matrices: of all points as arrays, or of one point as views."""
+
+    spatial: View
+    amplitude: View
+    forward: View
+    backward: View
 
 
 @dataclass(frozen=True)
@@ -69,7 +79,7 @@ class LocalGaussian:
     def image(self, source: int, spectra: np.ndarray, whitening: Whitening, solved: np.ndarray) -> np.ndarray:
         """The spectra of one source at the microphones. `solved` comes from `solve`."""
         out = tiles.empty(*spectra.shape[:-1])
-        model = self.spatial_covariance, self.amplitude, whitening.forward, whitening.backward
+        model = WienerFilter(self.spatial_covariance, self.amplitude, whitening.forward, whitening.backward)
         share_rows(len(spectra), _image, spectra, solved, model, source, out)
         return out
 
@@ -166,8 +176,8 @@ def _solve(
 
 
 @inline
-def image_point(point: View, solved: View, model: tuple, source: int, spare: View, out: View) -> None:
-    """One source at the microphones. `model` is B, √v and both whitening matrices; `spare` holds two vectors."""
+def image_point(point: View, solved: View, model: WienerFilter, source: int, spare: View, out: View) -> None:
+    """One source at the microphones. `spare` holds two vectors."""
     spatial, amplitude, forward, backward = model
     variance = amplitude[source] * amplitude[source]
     hermitian.apply(spatial[source], solved, spare[0])
@@ -187,12 +197,13 @@ def image_point(point: View, solved: View, model: tuple, source: int, spare: Vie
 
 @kernel
 def _image(
-    start: int, stop: int, spectra_: np.ndarray, solved_: np.ndarray, model: tuple, source: int, out_: np.ndarray
+    start: int, stop: int, spectra_: np.ndarray, solved_: np.ndarray, model: WienerFilter, source: int, out_: np.ndarray
 ) -> None:
     spectra, solved, out = lanes(spectra_), lanes(solved_), lanes(out_)
-    spatial, amplitude, forward, backward = lanes(model[0]), lanes(model[1]), lanes(model[2]), lanes(model[3])
+    spatial, amplitude = lanes(model.spatial), lanes(model.amplitude)
+    forward, backward = lanes(model.forward), lanes(model.backward)
     spare = scratch((2, solved.shape[2], 2))
     for band in range(start, stop):
         for frame in range(spectra.shape[1]):
-            here = spatial[band], amplitude[band, frame], forward[band], backward[band]
+            here = WienerFilter(spatial[band], amplitude[band, frame], forward[band], backward[band])
             image_point(spectra[band, frame], solved[band, frame], here, source, spare, out[band, frame])

@@ -1,6 +1,6 @@
 """The local Gaussian model on one frame at a time, each starting from the amplitudes of the last."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,50 +9,69 @@ from rtbss.kernels.blur import across_bins, extend
 from rtbss.kernels.jit import brief_kernel
 from rtbss.kernels.lanes import if_greater, lanes, maximum, minimum, scratch, spread, sqrt, total
 from rtbss.models import covariance
-from rtbss.models.gaussian.local_gaussian import LEAST_AMPLITUDE, LOADING, image_point, next_amplitude, solve_point
+from rtbss.models.gaussian.local_gaussian import (
+    LEAST_AMPLITUDE,
+    LOADING,
+    WienerFilter,
+    image_point,
+    next_amplitude,
+    solve_point,
+)
+from rtbss.models.gaussian.spatial import SpatialPosterior
 from rtbss.models.whitening import Whitening
+from rtbss.signal.channels import is_dead
 
 
-@dataclass(frozen=True)
-class Belief:
-    """All that a frame is separated with. The classes are the sources, then any stranger, then steady noise.
+class Tuning(NamedTuple):
+    """How amplitudes follow the signal, for each step. `rtbss.streaming.renderer` says what each value trades."""
+
+    blur_taps: np.ndarray
+    voting_bands: int
+    renewal: float
+    fading: float
+    least_presence: float
+    garbage_bias: float
+
+
+class FilterParameters(NamedTuple):
+    """All that a frame is separated with. The classes are the sources, a garbage class, then steady noise.
 
     Attributes:
         owners: Each source's stem, rising. Those past the last stem belong to the background.
-        whitening: From and to the input's own channels and level.
+        forward, backward: The whitening, from and to the input's own channels and level.
     """
 
     owners: np.ndarray
-    whitening: Whitening
+    forward: np.ndarray
+    backward: np.ndarray
     spatial_covariance: np.ndarray
     noise_amplitude: np.ndarray
 
     @classmethod
-    def of(cls, spatial: dict[int, np.ndarray], noise: np.ndarray, level: float) -> "Belief":
-        """From each stem's covariance on all channels, and that of the noise relative to ``level²``."""
-        owners = sorted(spatial)
-        sources = np.concatenate([spatial[owner] for owner in owners], axis=1)
+    def of(cls, posterior: SpatialPosterior) -> "FilterParameters":
+        owners, noise, level = sorted(posterior.sources), posterior.noise, posterior.level
+        sources = np.concatenate([posterior.sources[owner].matrix for owner in owners], axis=1)
         mixture = sources.mean(axis=1, keepdims=True)
         power = np.einsum("bkiil->i", mixture)
-        live = power > 1e-8 * power.max()
+        live = ~is_dead(power)
         gains = np.where(live, np.sqrt(power.mean() / np.where(live, power, 1)), 0).astype(np.float32)
         levelled = Whitening.of(mixture * np.outer(gains, gains)[:, :, None], len(owners))
         forward = levelled.forward * gains[:, None, None]
         backward = levelled.backward * (live / np.where(live, gains, 1))[:, None, None, None]
-        stranger = covariance.identity(len(gains)) * power[:, None] + np.zeros_like(noise)
+        garbage = covariance.identity(len(gains)) * power[:, None] + np.zeros_like(noise)
         classes = covariance.congruence(
-            tiles.copy(forward), tiles.copy(np.concatenate([sources, stranger, noise], axis=1))
+            tiles.copy(forward), tiles.copy(np.concatenate([sources, garbage, noise], axis=1))
         )
         noise_amplitude = tiles.copy(np.sqrt(np.maximum(covariance.trace(classes)[:, -1], 0)) + LEAST_AMPLITUDE)
-        whitening = Whitening(tiles.copy(forward / level), tiles.copy(backward * level))
-        return cls(np.array(owners), whitening, covariance.normalised(classes, LOADING), noise_amplitude)
+        forward, backward = tiles.copy(forward / level), tiles.copy(backward * level)
+        return cls(np.array(owners), forward, backward, covariance.normalised(classes, LOADING), noise_amplitude)
 
 
 @brief_kernel
-def track(
+def step_amplitudes(
     spectrum_: np.ndarray,
-    belief: tuple,
-    tuning: tuple,
+    parameters: FilterParameters,
+    tuning: Tuning,
     amplitude_: np.ndarray,
     presence: np.ndarray,
     rows: np.ndarray,
@@ -63,8 +82,9 @@ def track(
     `rows` says where each class keeps those two.
     """
     spectrum, amplitude, whitened = lanes(spectrum_), lanes(amplitude_), lanes(whitened_)
-    forward, spatial, noise = lanes(belief[0]), lanes(belief[2]), lanes(belief[3])
-    taps, voting_bands, renewal, fading, least_presence, stranger_bias = tuning
+    forward, spatial = lanes(parameters.forward), lanes(parameters.spatial_covariance)
+    noise = lanes(parameters.noise_amplitude)
+    taps, voting_bands, renewal, fading, least_presence, garbage_bias = tuning
     bands, varying, size = spatial.shape[0], len(rows), spatial.shape[2]
     precision, solved, solved_outer = scratch((size, size)), scratch((size, 2)), scratch((size, size))
     now, variance, votes = scratch(varying + 1), scratch(varying), scratch(varying)
@@ -76,7 +96,7 @@ def track(
         for k in range(varying):
             # A source that is present elsewhere in the band keeps its level, and gets a part of what is new.
             last, present = amplitude[rows[k], band + 1], least_presence + presence[rows[k]]
-            present *= stranger_bias if k == varying - 1 else 1
+            present *= garbage_bias if k == varying - 1 else 1
             now[k] = sqrt(last * last * (1 - fading + fading * present) + renewal * present * power) + LEAST_AMPLITUDE
         now[varying] = noise[band]
         solve_point(whitened[band], spatial[band], now, precision, solved)
@@ -106,7 +126,7 @@ def track(
 @brief_kernel
 def render(
     spectrum_: np.ndarray,
-    belief: tuple,
+    parameters: FilterParameters,
     binary: bool,
     amplitude_: np.ndarray,
     rows: np.ndarray,
@@ -116,7 +136,8 @@ def render(
 ) -> None:
     """The images of the first `count` classes, by the Wiener filter or by binary masks."""
     spectrum, amplitude, whitened, images = (lanes(spectrum_), lanes(amplitude_), lanes(whitened_), lanes(images_))
-    forward, backward, spatial, noise = lanes(belief[0]), lanes(belief[1]), lanes(belief[2]), lanes(belief[3])
+    forward, backward = lanes(parameters.forward), lanes(parameters.backward)
+    spatial, noise = lanes(parameters.spatial_covariance), lanes(parameters.noise_amplitude)
     size = spatial.shape[2]
     precision, solved, spare, now = (
         scratch((size, size)),
@@ -137,6 +158,6 @@ def render(
                 unclaimed -= mask
         else:
             solve_point(whitened[band], spatial[band], now, precision, solved)
-            model = spatial[band], now, forward[band], backward[band]
+            model = WienerFilter(spatial[band], now, forward[band], backward[band])
             for k in range(count):
                 image_point(spectrum[band, 0], solved, model, k, spare, images[band, k])

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from rtbss.signal.activity import LOUDER_MICROPHONE
+from rtbss.signal.levels import rank_microphones
 from rtbss.transforms.stft import Stft, from_tiles, to_tiles
 
 WINDOW_MS = 64
@@ -15,16 +15,9 @@ RIDGE = 1e-4  # keeps the solve stable with silent or identical channels
 BATCH_BINS = 32  # solved at once, which bounds the memory
 
 
-def strongest_channels(signals: np.ndarray) -> np.ndarray:
-    """Rows from the loudest down. The first wins a near tie, so that all parts of a recording agree."""
-    energy = np.vecdot(signals, signals)
-    energy[0] *= LOUDER_MICROPHONE
-    return np.argsort(-energy, kind="stable")
-
-
 def dereverberate(stem: np.ndarray, sample_rate: int) -> np.ndarray:
     """The early sound in a ``(channels, samples)`` stem, in phase with its strongest microphone."""
-    strongest = strongest_channels(stem)[:MOST_CHANNELS]
+    strongest = rank_microphones(np.vecdot(stem, stem))[:MOST_CHANNELS]
     transform = Stft(sample_rate, WINDOW_MS, overlap=4, taper=1)
     tiled = transform.analyse(stem[strongest].T)
     bins = np.empty((tiled.shape[1], len(strongest), transform.size // 2 + 1), np.complex64)

@@ -1,4 +1,4 @@
-"""What is believed about the sources, and one round of variational EM on it. Files and streams share it."""
+"""The model of the sources, and one round of variational EM on it. Files and streams share it."""
 
 from dataclasses import dataclass, replace
 
@@ -6,23 +6,23 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 
 from rtbss.models.mdct.mixing import Mixing, analyse
-from rtbss.models.mdct.nmf import LEAST, Spectra, local_prior, update_spectra
+from rtbss.models.mdct.nmf import LEAST, Nmf, local_prior, update_nmf
 from rtbss.models.mdct.posterior import Posterior, update_posterior
 
 WEAKEST_BAND = 0.01  # of a room's mean gain: under it, a band is not boosted to explain the mixture
 QUIETEST = 1e-6  # of the whitened mixture's power, the least variance to start from
-SPECTRA_STEPS = 3  # for each E-step. They cost little beside it.
+NMF_STEPS = 3  # for each E-step. They cost little beside it.
 NOISE_PER_RESIDUAL = 6  # more withstands noise and wrong filters, but stalls the fit on clean audio
 MOST_NOISE = 0.3  # of the whitened mixture's power
 
 
 @dataclass(frozen=True)
-class Sources:
+class SourceModel:
     """The coefficients' posterior, their prior variance, and the NMF behind that."""
 
     posterior: Posterior
     prior: np.ndarray
-    spectra: Spectra
+    nmf: Nmf
 
 
 def source_gain(mixing: Mixing, equaliser_gain: np.ndarray) -> np.ndarray:
@@ -38,47 +38,47 @@ def even_prior(whitened: np.ndarray, mixing: Mixing, equaliser_gain: np.ndarray)
     return heard / (gain * len(gain))
 
 
-def start_sources(mixture: np.ndarray, prior: np.ndarray, rng: np.random.Generator) -> Sources:
+def start_sources(mixture: np.ndarray, prior: np.ndarray, rng: np.random.Generator) -> SourceModel:
     """Sources that explain nothing of `mixture` yet."""
-    return Sources(Posterior(np.zeros_like(prior), prior, mixture), prior, Spectra.start(prior, rng))
+    return SourceModel(Posterior(np.zeros_like(prior), prior, mixture), prior, Nmf.start(prior, rng))
 
 
-def resume_sources(posterior: Posterior, rng: np.random.Generator) -> Sources:
+def resume_sources(posterior: Posterior, rng: np.random.Generator) -> SourceModel:
     """Sources whose prior suits a posterior found in some other way."""
     power = posterior.power
-    spectra = Spectra.start(power, rng)
-    for _ in range(3 * SPECTRA_STEPS):
-        spectra = update_spectra(spectra, power)
-    return Sources(posterior, local_prior(spectra, power), spectra)
+    nmf = Nmf.start(power, rng)
+    for _ in range(3 * NMF_STEPS):
+        nmf = update_nmf(nmf, power)
+    return SourceModel(posterior, local_prior(nmf, power), nmf)
 
 
-def rescale_sources(sources: Sources, ratio: float) -> Sources:
+def rescale_sources(sources: SourceModel, ratio: float) -> SourceModel:
     """With every power times `ratio`, but no variance so small that its square would vanish."""
 
     def scaled(power: np.ndarray) -> np.ndarray:
         return np.maximum(ratio * power, LEAST)
 
     old = sources.posterior
-    return Sources(
+    return SourceModel(
         replace(old, mean=ratio**0.5 * old.mean, variance=scaled(old.variance)),
         scaled(sources.prior),
-        replace(sources.spectra, activations=scaled(sources.spectra.activations)),
+        replace(sources.nmf, activations=scaled(sources.nmf.activations)),
     )
 
 
 def update_sources(
-    sources: Sources, mixing: Mixing, noise: np.ndarray, steps: int, *, published: bool = False
-) -> Sources:
-    """The E-step and the spectra's M-step.
+    sources: SourceModel, mixing: Mixing, noise: np.ndarray, steps: int, *, published: bool = False
+) -> SourceModel:
+    """The E-step and the NMF's M-step.
 
     The `published` prior is the NMF alone. Only under that is the free energy sure to rise.
     """
     last = sources.posterior
     posterior = update_posterior(last.mean, last.residual, mixing, sources.prior, noise, steps)
-    power, spectra = posterior.power, sources.spectra
-    for _ in range(SPECTRA_STEPS):
-        spectra = update_spectra(spectra, power)
-    return Sources(posterior, spectra.variance if published else local_prior(spectra, power), spectra)
+    power, nmf = posterior.power, sources.nmf
+    for _ in range(NMF_STEPS):
+        nmf = update_nmf(nmf, power)
+    return SourceModel(posterior, nmf.variance if published else local_prior(nmf, power), nmf)
 
 
 def guarded_noise(residual: np.ndarray, power: float, least: float) -> np.ndarray:

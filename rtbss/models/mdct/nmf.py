@@ -6,73 +6,73 @@ import numpy as np
 
 from rtbss.kernels.jit import kernel
 
-RANK = 16  # spectra per source: more follow a voice closer, and its neighbours' leakage too
+RANK = 16  # bases per source: more follow a voice closer, and its neighbours' leakage too
 ACROSS_TIME = 0.1  # each neighbouring frame's weight in the local power: steadier, but onsets smear
 ACROSS_FREQUENCY = 0.2  # each neighbouring frequency's weight: steadier, but partials smear
 LEAST = np.float32(1e-12)  # keeps every factor off zero, which multiplicative steps could never leave
 
 
 @dataclass(frozen=True)
-class Spectra:
-    """Variances ``activations @ patterns``, the paper's WH transposed.
+class Nmf:
+    """Variances ``activations @ bases``, the paper's WH transposed.
 
     Attributes:
         activations: ``(sources, frames, rank)``.
-        patterns: ``(sources, rank, size)``.
-        memory: What frames that are gone still add to the two sides of the patterns' update.
+        bases: ``(sources, rank, size)``.
+        memory: What frames that are gone still add to the two sides of the bases' update.
     """
 
     activations: np.ndarray
-    patterns: np.ndarray
+    bases: np.ndarray
     memory: np.ndarray
 
     @classmethod
-    def start(cls, power: np.ndarray, rng: np.random.Generator) -> "Spectra":
+    def start(cls, power: np.ndarray, rng: np.random.Generator) -> "Nmf":
         """Random factors with the envelope and the mean spectrum of `power`."""
         sources, frames, size = power.shape
         spectrum = power.mean(axis=1, keepdims=True)
         spectrum /= spectrum.mean(axis=2, keepdims=True)
         envelope = (power / spectrum).mean(axis=2, keepdims=True) / RANK
-        patterns = spectrum * (rng.random((sources, RANK, size), np.float32) + 0.5)
+        bases = spectrum * (rng.random((sources, RANK, size), np.float32) + 0.5)
         activations = envelope * (rng.random((sources, frames, RANK), np.float32) + 0.5)
-        return cls(activations, patterns, np.zeros((2, *patterns.shape), np.float32))
+        return cls(activations, bases, np.zeros((2, *bases.shape), np.float32))
 
     @property
     def variance(self) -> np.ndarray:
-        return self.activations @ self.patterns
+        return self.activations @ self.bases
 
 
-def update_spectra(spectra: Spectra, power: np.ndarray) -> Spectra:
+def update_nmf(nmf: Nmf, power: np.ndarray) -> Nmf:
     """One multiplicative step on each factor. It never lowers the free energy."""
-    wanted, given = _weigh(power, spectra.variance) @ spectra.patterns.mT
-    activations = spectra.activations * (wanted / given)
+    wanted, given = _weigh(power, nmf.variance) @ nmf.bases.mT
+    activations = nmf.activations * (wanted / given)
     activations += LEAST * activations.max(axis=2, keepdims=True)
-    spectra = replace(spectra, activations=activations)
-    wanted, given = spectra.memory + _evidence(spectra, power)
-    return replace(spectra, patterns=wanted / given + LEAST)
+    nmf = replace(nmf, activations=activations)
+    wanted, given = nmf.memory + _evidence(nmf, power)
+    return replace(nmf, bases=wanted / given + LEAST)
 
 
-def retire(spectra: Spectra, power: np.ndarray, keep: float) -> Spectra:
+def retire(nmf: Nmf, power: np.ndarray, keep: float) -> Nmf:
     """Move the first frames, whose power this is, into the memory, after scaling that by `keep`."""
     frames = power.shape[1]
-    leaving = replace(spectra, activations=spectra.activations[:, :frames])
-    memory = np.float32(keep) * spectra.memory + _evidence(leaving, power)
+    leaving = replace(nmf, activations=nmf.activations[:, :frames])
+    memory = np.float32(keep) * nmf.memory + _evidence(leaving, power)
     # Only the factors' product is pinned down, and over hours they would drift apart.
-    scale = spectra.patterns.mean(axis=2, keepdims=True)
+    scale = nmf.bases.mean(axis=2, keepdims=True)
     memory[1] *= scale
-    return Spectra(spectra.activations[:, frames:] * scale.mT, spectra.patterns / scale, memory)
+    return Nmf(nmf.activations[:, frames:] * scale.mT, nmf.bases / scale, memory)
 
 
-def local_prior(spectra: Spectra, power: np.ndarray) -> np.ndarray:
+def local_prior(nmf: Nmf, power: np.ndarray) -> np.ndarray:
     """The geometric mean of the NMF and of the power around each coefficient."""
-    prior = spectra.variance
+    prior = nmf.variance
     _blend(prior, power, np.float32(ACROSS_TIME), np.float32(ACROSS_FREQUENCY))
     return prior
 
 
-def _evidence(spectra: Spectra, power: np.ndarray) -> np.ndarray:
-    evidence = spectra.activations.mT @ _weigh(power, spectra.variance)
-    evidence[0] *= spectra.patterns
+def _evidence(nmf: Nmf, power: np.ndarray) -> np.ndarray:
+    evidence = nmf.activations.mT @ _weigh(power, nmf.variance)
+    evidence[0] *= nmf.bases
     return evidence
 
 

@@ -48,8 +48,8 @@ def update_posterior(
 
 def expected_error(posterior: Posterior, mixing: Mixing) -> np.ndarray:
     """Each channel's expected squared error. Divided by the number of samples, it is the noise's M-step."""
-    doubt = np.einsum("jf,jif->i", posterior.variance.sum(axis=1, dtype=np.float64), mixing.energy)
-    return np.square(posterior.residual, dtype=np.float64).sum(axis=1) + doubt
+    from_variance = np.einsum("jf,jif->i", posterior.variance.sum(axis=1, dtype=np.float64), mixing.energy)
+    return np.square(posterior.residual, dtype=np.float64).sum(axis=1) + from_variance
 
 
 def free_energy(posterior: Posterior, mixing: Mixing, prior: np.ndarray, noise: np.ndarray) -> float:

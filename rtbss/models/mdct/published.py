@@ -7,7 +7,7 @@ import scipy.fft
 from scipy.linalg import solve_toeplitz
 
 from rtbss.models.mdct.convolution import Convolver
-from rtbss.models.mdct.em import Sources, update_sources
+from rtbss.models.mdct.em import SourceModel, update_sources
 from rtbss.models.mdct.mixing import Mixing, autocorrelation, synthesise
 from rtbss.models.mdct.posterior import Posterior, expected_error, free_energy
 from rtbss.transforms.mdct import sine_window
@@ -19,7 +19,7 @@ STEPS = 15  # of conjugate gradients in each E-step
 class PublishedModel:
     """The sources, `filters` (a) and each channel's `noise` variance (σ²)."""
 
-    sources: Sources
+    sources: SourceModel
     filters: np.ndarray
     noise: np.ndarray
 
@@ -63,16 +63,16 @@ def update_filters(filters: np.ndarray, posterior: Posterior) -> tuple[np.ndarra
     start = signals.shape[1] - residual.shape[1]
     room = Convolver.of(filters, residual.shape[1])
     for response, signal, variance in zip(filters, signals, posterior.variance, strict=True):
-        doubt = _doubt_autocorrelation(variance, taps)
-        shrinkage = scipy.fft.rfft(response, 2 * taps) * scipy.fft.hfft(doubt, 2 * taps)[: taps + 1]
+        from_variance = _variance_autocorrelation(variance, taps)
+        shrinkage = scipy.fft.rfft(response, 2 * taps) * scipy.fft.hfft(from_variance, 2 * taps)[: taps + 1]
         slope = room.correlate(signal[None], residual, start)[0] - scipy.fft.irfft(shrinkage)[:, :taps]
-        change = solve_toeplitz(autocorrelation(signal.astype(np.float64), taps) + doubt, slope.T).T
+        change = solve_toeplitz(autocorrelation(signal.astype(np.float64), taps) + from_variance, slope.T).T
         response += change
         residual = residual - Convolver.of(change[None], residual.shape[1]).apply(signal[None], start)
     return filters, replace(posterior, residual=residual)
 
 
-def _doubt_autocorrelation(variance: np.ndarray, taps: int) -> np.ndarray:
+def _variance_autocorrelation(variance: np.ndarray, taps: int) -> np.ndarray:
     """What one source's posterior variances add to its expected autocorrelation."""
     size = variance.shape[-1]
     cosines = scipy.fft.dct(variance.sum(axis=0, dtype=np.float64)) / 2

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rtbss.models.mdct.convolution import Convolver
-from rtbss.models.mdct.em import Sources, even_prior, guarded_noise, rescale_sources, start_sources, update_sources
+from rtbss.models.mdct.em import SourceModel, even_prior, guarded_noise, rescale_sources, start_sources, update_sources
 from rtbss.models.mdct.mixing import Mixing, atom_energy, synthesise
 from rtbss.models.mdct.nmf import retire
 from rtbss.models.mdct.posterior import Posterior
@@ -21,7 +21,7 @@ ROUNDS = 3  # of EM in each step: more cost time and gain little
 STEPS = 4  # of conjugate gradients in each round
 LEAST_NOISE = 0.07  # of the whitened mixture: less fits closer, but needs more steps than a stream has
 SPECTRUM_SECONDS = 3  # over which the equaliser averages
-MEMORY_SECONDS = 1  # after which a frame's say in the spectra has fallen to 1/e
+MEMORY_SECONDS = 1  # after which a frame's say in the NMF bases has fallen to 1/e
 LEAST_SHARE = 0.1  # of an even one, in a new frame: a source guessed absent can still come back
 LEAP = 1e6  # a change of power in one hop after which the fit starts afresh
 FEWEST_FRAMES = 16  # in the window: frames that settle sooner pass their errors on
@@ -92,7 +92,7 @@ class SlidingWindow:
         self._bands: list[np.ndarray] = []
         self._level = 0.0
         self._noise = np.full(channels, LEAST_NOISE)
-        self._sources: Sources | None = None
+        self._sources: SourceModel | None = None
 
     def advance(self, audio: np.ndarray, deadline: float, shares: np.ndarray | None = None) -> np.ndarray:
         """Take in ``(channels, hop)``, and give the newest images ``(sources, channels, rendered)``.
@@ -163,17 +163,17 @@ class SlidingWindow:
         self._settled = _shift(self._settled, hop)
         return _shift(mean, hop // size)
 
-    def _slide(self, old: Sources, mean: np.ndarray, residual: np.ndarray, fresh: np.ndarray) -> Sources:
+    def _slide(self, old: SourceModel, mean: np.ndarray, residual: np.ndarray, fresh: np.ndarray) -> SourceModel:
         layout = self._layout
         new = layout.hop // layout.size
         prior = _shift(old.prior, new)
         prior[:, -new - 1 :] += fresh
         keep = np.exp(-layout.hop / (MEMORY_SECONDS * layout.sample_rate))
-        spectra = retire(old.spectra, old.posterior.power[:, :new], keep)
-        patterns = spectra.patterns
-        level = (prior[:, -new - 1 :] / patterns.sum(axis=1, keepdims=True)).mean(axis=2, keepdims=True)
-        activations = np.concatenate([spectra.activations[:, :-1], level.repeat(patterns.shape[1], axis=2)], 1)
-        return Sources(Posterior(mean, prior, residual), prior, replace(spectra, activations=activations))
+        nmf = retire(old.nmf, old.posterior.power[:, :new], keep)
+        bases = nmf.bases
+        level = (prior[:, -new - 1 :] / bases.sum(axis=1, keepdims=True)).mean(axis=2, keepdims=True)
+        activations = np.concatenate([nmf.activations[:, :-1], level.repeat(bases.shape[1], axis=2)], 1)
+        return SourceModel(Posterior(mean, prior, residual), prior, replace(nmf, activations=activations))
 
 
 def append(history: np.ndarray, newest: np.ndarray) -> np.ndarray:

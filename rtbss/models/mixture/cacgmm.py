@@ -1,4 +1,4 @@
-"""A variational mixture of full-rank classes (complex angular Gaussians) in every bin.
+"""A variational complex angular central Gaussian mixture (cACGMM) in every bin: classes of full rank.
 
 A whitened point is ``y ~ N(0, (τ Λ_k)⁻¹)``, with its own scale τ and a Wishart prior on the precision Λ_k. The
 posterior mean of τ is the weight ``D / (yᴴ E[Λ] y)`` that makes the scatter robust.
@@ -11,24 +11,24 @@ from scipy.special import digamma, gammaln
 
 from rtbss.kernels import tiles
 from rtbss.models import covariance
-from rtbss.models.mixture.e_step import Assignment, Classes
+from rtbss.models.mixture.e_step import Classes, Expectations
 
 
 @dataclass(frozen=True)
-class AngularMixture:
+class Cacgmm:
     """``q(Λ) = Wishart(D + counts, (I + scatter)⁻¹)``; the prior is the case of no counts and no scatter."""
 
     counts: np.ndarray
     scatter: np.ndarray
 
     @classmethod
-    def start(cls, scatter: np.ndarray) -> "AngularMixture":
+    def start(cls, scatter: np.ndarray) -> "Cacgmm":
         """The posterior that a plain scatter of unit vectors gives, while every point has the same scale."""
         return cls(covariance.trace(scatter), scatter.shape[2] * scatter)
 
-    def updated(self, assignment: Assignment) -> "AngularMixture":
+    def updated(self, expectations: Expectations) -> "Cacgmm":
         """The M-step."""
-        return AngularMixture(assignment.counts, self.scatter.shape[2] * assignment.scatter)
+        return Cacgmm(expectations.counts, self.scatter.shape[2] * expectations.scatter)
 
     def classes(self) -> Classes:
         """The expected log densities, without the class weights."""

@@ -13,6 +13,7 @@ from rtbss.kernels.hermitian import TINY
 from rtbss.kernels.jit import kernel
 from rtbss.kernels.lanes import lanes, scratch, sqrt
 from rtbss.models.mixture.e_step import Classes
+from rtbss.transforms.grid import Grid
 
 LAG_STEPS = 8  # per period of the highest frequency, when a delay is read off a correlation
 LEAST_SPREAD = 1e-5  # keeps a direction invertible on a channel that it has never been heard on
@@ -58,7 +59,7 @@ class Directions:
         return cls(delays, (coherence / (1 + spread)).astype(np.complex64), panned)
 
     @classmethod
-    def fit(cls, scatter: np.ndarray, bin_hz: float, spread: float) -> "Directions":
+    def fit(cls, scatter: np.ndarray, grid: Grid, spread: float) -> "Directions":
         """The directions that best explain each class's `scatter` in all bins."""
         sources, channels = scatter.shape[1:3]
         loudest = np.einsum("bkiil->ki", scatter).argmax(axis=1)[:, None]
@@ -66,28 +67,28 @@ class Directions:
         lower, upper = np.maximum(channel, loudest), np.minimum(channel, loudest)
         imaginary = scatter[:, source, upper, lower] * np.sign(channel - loudest).astype(np.float32)[..., None]
         cross_spectra = (scatter[:, source, lower, upper] + 1j * imaginary).transpose(1, 2, 0, 3)
-        delays, _ = strongest_lags(cross_spectra.reshape(sources, channels, -1), bin_hz)
+        delays, _ = strongest_lags(cross_spectra.reshape(sources, channels, -1), grid)
         undone = tiles.copy(scatter)
-        _delay(undone, _tiled_phases(-delays, len(scatter), bin_hz))
+        _delay(undone, _tiled_phases(-delays, grid))
         coherence = hermitian.unpack(undone.sum(axis=0).sum(axis=-1))
         even = np.eye(channels, dtype=np.float32) / channels
         coherence = (coherence + even) / (1 + np.einsum("kii->k", coherence).real)[:, None, None]
         return cls(delays, (coherence + spread * even) / (1 + spread))
 
-    def covariance(self, bands: int, bin_hz: float) -> np.ndarray:
+    def covariance(self, grid: Grid) -> np.ndarray:
         """The spatial covariance that each direction predicts in every bin."""
-        return self._steered(self.coherence, bands, bin_hz)
+        return self._steered(self.coherence, grid)
 
     def with_diffuse(self) -> "Directions":
         """These, and last a class for sound from everywhere."""
         channels = self.delays.shape[1]
         return self + Directions(np.zeros((1, channels)), np.eye(channels, dtype=np.complex64)[None] / channels)
 
-    def classes(self, bands: int, bin_hz: float) -> Classes:
+    def classes(self, grid: Grid) -> Classes:
         """Angular classes, with the D-th root of their densities: in a room a direction is only a hint."""
         offset = -np.linalg.slogdet(self.coherence)[1] / np.log(2) / self.delays.shape[1]
-        form = self._steered(np.linalg.inv(self.coherence), bands, bin_hz)
-        return Classes(form, tiles.full(offset[:, None], bands, len(self)), slope=1, angular=True)
+        form = self._steered(np.linalg.inv(self.coherence), grid)
+        return Classes(form, tiles.full(offset[:, None], grid.bands, len(self)), slope=1, angular=True)
 
     def likeness(self, other: "Directions") -> np.ndarray:
         """``(len(self), len(other))``: 1 for the same direction, and about 0 for unrelated ones."""
@@ -114,9 +115,9 @@ class Directions:
         phases = np.exp(-2j * np.pi * _PROBE_HZ[:, None, None] * self.delays).astype(np.complex64)
         return phases * np.linalg.eigh(self.coherence)[1][:, :, -1]
 
-    def _steered(self, matrices: np.ndarray, bands: int, bin_hz: float) -> np.ndarray:
-        steered = tiles.full(hermitian.pack(matrices)[..., None], bands, *matrices.shape)
-        _delay(steered, _tiled_phases(self.delays, bands, bin_hz))
+    def _steered(self, matrices: np.ndarray, grid: Grid) -> np.ndarray:
+        steered = tiles.full(hermitian.pack(matrices)[..., None], grid.bands, *matrices.shape)
+        _delay(steered, _tiled_phases(self.delays, grid))
         return steered
 
 
@@ -141,13 +142,13 @@ def _soften(start: int, stop: int, spectra_: np.ndarray, out_: np.ndarray) -> No
                 out[band, frame, channel, 0], out[band, frame, channel, 1] = gain * real, gain * imag
 
 
-def strongest_lags(cross_spectra: np.ndarray, bin_hz: float) -> tuple[np.ndarray, np.ndarray]:
+def strongest_lags(cross_spectra: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     """The delay in seconds at which each correlation peaks, and the signed peak. Bins are the last axis."""
     size = LAG_STEPS * cross_spectra.shape[-1]
     correlation = scipy.fft.irfft(cross_spectra, size, norm="forward")
     lag = np.abs(correlation).argmax(axis=-1)  # of either sign, as a microphone may be wired inverted
     peak = np.take_along_axis(correlation, lag[..., None], axis=-1)[..., 0] / 2
-    return ((lag + size // 2) % size - size // 2) / (size * bin_hz), peak
+    return ((lag + size // 2) % size - size // 2) / (size * grid.bin_hz), peak
 
 
 def _likeness(steering: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -155,12 +156,12 @@ def _likeness(steering: np.ndarray, other: np.ndarray) -> np.ndarray:
     return (channels * overlap.mean(axis=0) - 1) / (channels - 1)
 
 
-def _tiled_phases(delays: np.ndarray, bands: int, bin_hz: float) -> np.ndarray:
+def _tiled_phases(delays: np.ndarray, grid: Grid) -> np.ndarray:
     """``(bands, sources, channels, 2, WIDTH)``."""
-    frequencies = tiles.frequencies(bands, bin_hz).astype(np.float32).reshape(bands, 1, 1, tiles.WIDTH)
+    frequencies = grid.frequencies.astype(np.float32).reshape(grid.bands, 1, 1, tiles.WIDTH)
     angle, phases = (
         frequencies * (-2 * np.pi * delays[..., None]).astype(np.float32),
-        tiles.empty(bands, *delays.shape, 2),
+        tiles.empty(grid.bands, *delays.shape, 2),
     )
     phases[:, :, :, 0], phases[:, :, :, 1] = np.cos(angle), np.sin(angle)
     return phases

@@ -1,6 +1,6 @@
 """The E-step that both bin-wise mixtures share: which class made each point?"""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import digamma, gammaln
@@ -15,8 +15,7 @@ WEIGHT_PRIOR = 1e-3  # α₀ of the Dirichlet prior; so small that an unused cla
 _LEAST_SHARE = -40.0  # in bits; keeps products of responsibilities clear of slow subnormal floats
 
 
-@dataclass(frozen=True)
-class Classes:
+class Classes(NamedTuple):
     """Each class's log2 density of a unit vector x: ``offset - slope * log2(xᴴ form x)`` if `angular`, and
     ``offset - slope * xᴴ form x`` if not."""
 
@@ -30,8 +29,7 @@ class Classes:
         return Classes(self.form, tiles.copy(power * self.offset), power * self.slope, self.angular)
 
 
-@dataclass(frozen=True)
-class Assignment:
+class Expectations(NamedTuple):
     """Responsibilities ξ ``(bands, frames, classes, WIDTH)``, and their sums over the frames.
 
     Attributes:
@@ -47,32 +45,41 @@ class Assignment:
     log_evidence: np.ndarray
 
 
-def assign(
+class _Weighting(NamedTuple):
+    prior: np.ndarray
+    prior_floor: float
+    cue: np.ndarray
+    weights: np.ndarray
+    robust: bool
+
+
+def e_step(
     spectra: np.ndarray,
     classes: Classes,
     *,
     prior: np.ndarray | None = None,
-    guide: np.ndarray | None = None,
+    cue: np.ndarray | None = None,
     prior_floor: float = 0.0,
     weights: np.ndarray | None = None,
     plain: bool = False,
-) -> Assignment:
-    """Share out every point in proportion to ``density * (prior + prior_floor) * guide``.
+) -> Expectations:
+    """Share out every point in proportion to ``density * (prior + prior_floor) * cue``.
 
-    `prior` and `guide` are shaped like the responsibilities, and `weights`, which says how much a point counts
+    `prior` and `cue` are shaped like the responsibilities, and `weights`, which says how much a point counts
     in the sums, like one class of them. Each may have length one along bands or frames.
     """
     bands, frames, size = spectra.shape[:3]
     count = classes.form.shape[1]
-    prior, guide, weights = (
-        tiles.full(1, 1, 1, count) if given is None else given for given in (prior, guide, weights)
+    prior, cue, weights = (tiles.full(1, 1, 1, count) if given is None else given for given in (prior, cue, weights))
+    found = Expectations(
+        tiles.empty(bands, frames, count),
+        tiles.full(0, bands, count),
+        tiles.full(0, bands, count, size, size),
+        tiles.empty(bands),
     )
-    responsibility, evidence = tiles.empty(bands, frames, count), tiles.empty(bands)
-    counts, scatter = tiles.full(0, bands, count), tiles.full(0, bands, count, size, size)
-    model = classes.form, classes.offset, float(classes.slope), classes.angular, classes.angular and not plain
-    sums = responsibility, counts, scatter, evidence
-    share_rows(bands, _assign, spectra, model, (prior, guide, weights), float(prior_floor), sums)
-    return Assignment(responsibility, counts, scatter, evidence * np.log(2))
+    weighting = _Weighting(prior, float(prior_floor), cue, weights, classes.angular and not plain)
+    share_rows(bands, _e_step, spectra, classes._replace(slope=float(classes.slope)), weighting, found)
+    return found._replace(log_evidence=found.log_evidence * np.log(2))
 
 
 def expected_log_weights(counts: np.ndarray) -> np.ndarray:
@@ -94,10 +101,12 @@ def _at(values: View, band: int, frame: int) -> View:
 
 
 @kernel
-def _assign(start: int, stop: int, spectra_: np.ndarray, model: tuple, given: tuple, floor: float, sums: tuple) -> None:
-    spectra, form, offset, (slope, angular, robust) = (lanes(spectra_), lanes(model[0]), lanes(model[1]), model[2:])
-    prior, guide, weights = lanes(given[0]), lanes(given[1]), lanes(given[2])
-    responsibility, counts, scatter, evidence = lanes(sums[0]), lanes(sums[1]), lanes(sums[2]), lanes(sums[3])
+def _e_step(start: int, stop: int, spectra_: np.ndarray, model: Classes, given: _Weighting, out: Expectations) -> None:
+    spectra, form, offset = lanes(spectra_), lanes(model.form), lanes(model.offset)
+    slope, angular, robust, floor = model.slope, model.angular, given.robust, given.prior_floor
+    prior, cue, weights = lanes(given.prior), lanes(given.cue), lanes(given.weights)
+    responsibility, counts = lanes(out.responsibility), lanes(out.counts)
+    scatter, evidence = lanes(out.scatter), lanes(out.log_evidence)
     size, classes = spectra.shape[2], form.shape[1]
     point, distance, share = scratch((size, size)), scratch(classes), scratch(classes)
     for band in range(start, stop):
@@ -110,9 +119,9 @@ def _assign(start: int, stop: int, spectra_: np.ndarray, model: tuple, given: tu
                 distance[k] = maximum(hermitian.inner(form[band, k], point) * to_unit, 1e-6)
                 share[k] = offset[band, k] - slope * (log2(distance[k]) if angular else distance[k])
                 best = maximum(best, share[k])
-            point_prior, point_guide = _at(prior, band, frame), _at(guide, band, frame)
+            point_prior, point_cue = _at(prior, band, frame), _at(cue, band, frame)
             for k in range(classes):
-                share[k] = exp2(maximum(share[k] - best, _LEAST_SHARE)) * (point_prior[k] + floor) * point_guide[k]
+                share[k] = exp2(maximum(share[k] - best, _LEAST_SHARE)) * (point_prior[k] + floor) * point_cue[k]
                 normaliser += share[k]
             weight = if_greater(power, 100 * TINY, _at(weights, band, frame)[0], 0)  # silence says nothing
             log_evidence += weight * (best + log2(normaliser))

@@ -9,12 +9,17 @@ import numpy as np
 from rtbss.kernels import tiles
 from rtbss.kernels.blur import blur
 from rtbss.models import covariance
+from rtbss.models.mixture.cacgmm import Cacgmm
 from rtbss.models.mixture.directions import Directions, soften_levels
-from rtbss.models.mixture.e_step import assign
+from rtbss.models.mixture.e_step import e_step
 from rtbss.models.mixture.harmonics import missing_harmonics
 from rtbss.models.mixture.variational import Mixture
-from rtbss.sources.onsets import onset_weights
+from rtbss.models.whitening import Whitening
+from rtbss.signal.onsets import onset_weights
+from rtbss.transforms.grid import Grid
+from rtbss.transforms.stft import Stft
 
+WINDOW_MS = 64  # of a first guess: gives each bin many frames to cluster
 ONSET_EMPHASIS = 0.5  # the part of a point's weight that it has only as an onset
 TRUSTED_DIMENSIONS = 2.5  # with more, the densities are tempered, or they would outvote every cue
 # A pull is the power to which a cue is raised in the class prior. More holds the labels, and resists the data.
@@ -29,40 +34,50 @@ PITCH_PULL = 1.5, 0.5  # below and above it
 FIRST_FIT_PULL = 0.0, 2.5
 
 
+def first_guess(audio: np.ndarray, sample_rate: int, directions: Directions) -> np.ndarray:
+    """Each source at the first microphone, ``(frames, sources)``, by the soft masks of a cACGMM."""
+    stft = Stft(sample_rate, WINDOW_MS)
+    spectra = stft.analyse(audio)
+    whitened = Whitening.fit(spectra, len(directions)).apply(spectra)
+    responsibility = label(Cacgmm, spectra, whitened, stft.grid, directions)
+    return stft.synthesise(responsibility[:, :, :, None] * spectra[:, :, :1], len(audio))
+
+
 def label(
-    kind: type[Mixture], spectra: np.ndarray, whitened: np.ndarray, bin_hz: float, directions: Directions
+    kind: type[Mixture], spectra: np.ndarray, whitened: np.ndarray, grid: Grid, directions: Directions
 ) -> np.ndarray:
     """Each source's responsibility for each point, ``(bands, frames, sources, WIDTH)``."""
-    by_direction = directions.classes(len(spectra), bin_hz)
+    by_direction = directions.classes(grid)
     if directions.panned or len(directions) == 1:
-        return assign(spectra, by_direction).responsibility
+        return e_step(spectra, by_direction).responsibility
     softened = soften_levels(spectra)
-    responsibility = hint = assign(softened, by_direction).responsibility
-    guide = assign(softened, by_direction.tempered(DIRECTION_PULL)).responsibility
+    responsibility = hint = e_step(softened, by_direction).responsibility
+    cue = e_step(softened, by_direction.tempered(DIRECTION_PULL)).responsibility
     weights = 1 + ONSET_EMPHASIS * (onset_weights(covariance.power(spectra)) - 1)
     tempering = min(TRUSTED_DIMENSIONS / whitened.shape[2], 1)
     posterior = kind.start(covariance.scatter(whitened, hint, squared=True))
     for _ in range(NEIGHBOUR_ROUNDS):
-        neighbours = blur(responsibility, NEIGHBOUR_FRAMES, NEIGHBOUR_HZ / bin_hz)
+        neighbours = blur(responsibility, NEIGHBOUR_FRAMES, NEIGHBOUR_HZ / grid.bin_hz)
         classes = posterior.classes().tempered(tempering)
-        found = assign(whitened, classes, prior=neighbours, prior_floor=PRIOR_FLOOR, guide=guide, weights=weights)
+        found = e_step(whitened, classes, prior=neighbours, prior_floor=PRIOR_FLOOR, cue=cue, weights=weights)
         responsibility, posterior = found.responsibility, posterior.updated(found)
 
-    low = round(LOW_HZ / bin_hz / tiles.WIDTH)
-    guide = _low_guide(missing_harmonics(spectra, responsibility, bin_hz, low), hint[:low], neighbours[:low], bin_hz)
-    posterior = kind.start(covariance.scatter(whitened[:low], guide, squared=True))
+    low_grid = grid.below(LOW_HZ)
+    low = low_grid.bands
+    cue = _low_cue(missing_harmonics(spectra, responsibility, low_grid), hint[:low], neighbours[:low], low_grid)
+    posterior = kind.start(covariance.scatter(whitened[:low], cue, squared=True))
     for _ in range(LOW_ROUNDS):
-        found = assign(whitened[:low], posterior.classes().tempered(tempering), guide=guide, weights=weights[:low])
+        found = e_step(whitened[:low], posterior.classes().tempered(tempering), cue=cue, weights=weights[:low])
         posterior = posterior.updated(found)
     responsibility[:low] = found.responsibility
     return responsibility
 
 
-def _low_guide(harmonics: np.ndarray, hint: np.ndarray, first_fit: np.ndarray, bin_hz: float) -> np.ndarray:
+def _low_cue(harmonics: np.ndarray, hint: np.ndarray, first_fit: np.ndarray, grid: Grid) -> np.ndarray:
     def pull(ends: tuple[float, float]) -> np.ndarray:
-        return tiles.tile(np.interp(tiles.frequencies(len(harmonics), bin_hz), HANDOVER_HZ, ends))[:, None, None]
+        return tiles.tile(np.interp(grid.frequencies, HANDOVER_HZ, ends))[:, None, None]
 
-    log_guide = pull(PITCH_PULL) * np.log(harmonics / harmonics.sum(axis=2, keepdims=True) + PRIOR_FLOOR)
-    log_guide += pull(FIRST_FIT_PULL) * np.log(first_fit + PRIOR_FLOOR) + LOW_DIRECTION_PULL * np.log(hint + 1e-3)
-    guide = np.exp(log_guide)
-    return tiles.copy(guide / guide.sum(axis=2, keepdims=True))
+    log_cue = pull(PITCH_PULL) * np.log(harmonics / harmonics.sum(axis=2, keepdims=True) + PRIOR_FLOOR)
+    log_cue += pull(FIRST_FIT_PULL) * np.log(first_fit + PRIOR_FLOOR) + LOW_DIRECTION_PULL * np.log(hint + 1e-3)
+    cue = np.exp(log_cue)
+    return tiles.copy(cue / cue.sum(axis=2, keepdims=True))

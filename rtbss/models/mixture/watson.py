@@ -1,4 +1,4 @@
-"""The variational mixture of lines of Taghia, Mohammadiha and Leijon (2012), in every bin.
+"""The variational Watson mixture of Taghia, Mohammadiha and Leijon (2012), in every bin.
 
 A whitened unit vector x lies near the line through its class's centroid μ, with precision λ. The centroid
 lives on the sphere, so its posterior is complex Bingham instead of the paper's Gaussian (docs/methods.md).
@@ -12,14 +12,14 @@ from scipy.special import digamma, gammaln
 from rtbss.kernels import tiles
 from rtbss.kernels.eigen import compose, eigen
 from rtbss.models import covariance
-from rtbss.models.mixture.e_step import Assignment, Classes
+from rtbss.models.mixture.e_step import Classes, Expectations
 
 PRIOR_SHAPE, PRIOR_RATE = 1.0, 0.1  # a₀ and b₀ of the Gamma prior on λ
 _NEWTON_STEPS = 4
 
 
 @dataclass(frozen=True)
-class LineMixture:
+class WatsonMixture:
     """The posterior of the centroids and precisions.
 
     Attributes:
@@ -33,13 +33,13 @@ class LineMixture:
     rate: np.ndarray
 
     @classmethod
-    def start(cls, scatter: np.ndarray) -> "LineMixture":
+    def start(cls, scatter: np.ndarray) -> "WatsonMixture":
         """The posterior that a scatter of unit vectors gives, from the prior's precision."""
         return cls._fit(scatter, PRIOR_SHAPE / PRIOR_RATE)
 
-    def updated(self, assignment: Assignment) -> "LineMixture":
+    def updated(self, expectations: Expectations) -> "WatsonMixture":
         """The M-step."""
-        return self._fit(assignment.scatter, (self.shape / self.rate)[:, :, None])
+        return self._fit(expectations.scatter, (self.shape / self.rate)[:, :, None])
 
     def classes(self) -> Classes:
         """The expected log densities, without the class weights."""
@@ -57,7 +57,7 @@ class LineMixture:
         return (precision + centroid).sum(axis=1)
 
     @classmethod
-    def _fit(cls, scatter: np.ndarray, precision: np.ndarray | float) -> "LineMixture":
+    def _fit(cls, scatter: np.ndarray, precision: np.ndarray | float) -> "WatsonMixture":
         values, axes = eigen(scatter)
         moments, counts = bingham_moments(precision * values), covariance.trace(scatter)
         shape = PRIOR_SHAPE + (scatter.shape[2] - 1) * counts

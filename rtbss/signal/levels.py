@@ -1,0 +1,24 @@
+"""Which sources sound, and which microphone hears one best."""
+
+import numpy as np
+
+QUIETEST = 10 ** (-20 / 10)  # of a stem's usual level; lower keeps soft speech, and lets in noise
+CLEARLY_ON = 10 ** (-3 / 10)  # of a stem's usual level: this counts, however loud the others are
+LEAKAGE = 0.15  # a smaller part of a cell is taken as leakage; lower keeps soft speech under loud
+SHORTEST_PAUSE_SECONDS = 0.5  # trades whole phrases against detail
+LOUDER_MICROPHONE = 10 ** (3 / 10)  # by how much another microphone must beat the first
+
+
+def sounds(energy: np.ndarray, usual: np.ndarray, settled: bool = True) -> np.ndarray:
+    """Whether each stem sounds, given its `energy` ``(stems, ...)`` in a moment and its `usual` one.
+
+    Unless that is `settled`, it may be mere leakage, and reaching it proves nothing.
+    """
+    own = (energy > LEAKAGE * energy.sum(axis=0)) | (settled & (energy > CLEARLY_ON * usual))
+    return own & (energy > QUIETEST * usual)
+
+
+def rank_microphones(energy: np.ndarray) -> np.ndarray:
+    """Channels, the last axis, from the strongest down. The first wins a near tie, so that all parts agree."""
+    lead = np.where(np.arange(energy.shape[-1]), 1, LOUDER_MICROPHONE)
+    return np.argsort(-lead * energy, kind="stable")

@@ -1,0 +1,43 @@
+"""How much of each point is new sound. An onset arrives by the direct path, before the room answers."""
+
+import numpy as np
+
+from rtbss.kernels import tiles
+from rtbss.kernels.cores import share_rows
+from rtbss.kernels.hermitian import TINY
+from rtbss.kernels.jit import kernel
+from rtbss.kernels.lanes import lanes, maximum
+
+MEMORY = 0.6  # of the average over the past, per frame: about as slow as a room's decay
+RISE = 2.0  # over that average; lower finds more points, with more reverberation in them
+FLOOR_MARGIN = 1.5  # over the noise floor, so that steady noise has no onsets
+EMPTY_BAND = 1e-7  # of the mean power; below this a band holds only leakage and rounding
+_FLOOR_FRAMES = 128
+
+
+def noise_floor(power: np.ndarray) -> np.ndarray:
+    """The level that each bin exceeds 90% of the time, outside digital silence: ``(bands, 1, 1, WIDTH)``."""
+    some = power[:, :: max(power.shape[1] // _FLOOR_FRAMES, 1)]
+    loudness = some.mean(axis=(0, 2, 3))
+    some = some[:, loudness >= 1e-9 * loudness.max()]
+    floor = np.sort(np.moveaxis(some, 1, -1).copy())[..., some.shape[1] // 10]
+    return tiles.full(floor[:, None] + EMPTY_BAND * loudness.mean(), len(power), 1, 1)
+
+
+def onset_weights(power: np.ndarray) -> np.ndarray:
+    """Weights from 0 to 1, shaped like `power` ``(bands, frames, 1, WIDTH)``."""
+    weights = tiles.empty(*power.shape[:-1])
+    share_rows(len(power), _onsets, power, noise_floor(power), weights)
+    return weights
+
+
+@kernel
+def _onsets(start: int, stop: int, power_: np.ndarray, floor_: np.ndarray, out_: np.ndarray) -> None:
+    power, floor, out = lanes(power_), lanes(floor_), lanes(out_)
+    for band in range(start, stop):
+        past = power[band, min(1, power.shape[1] - 1), 0]
+        for frame in range(power.shape[1]):
+            # The frame before overlaps this one, so the past ends two frames back.
+            past = MEMORY * past + (1 - MEMORY) * power[band, max(frame - 2, 0), 0] + TINY
+            expected = past + FLOOR_MARGIN * floor[band, 0, 0]
+            out[band, frame, 0] = maximum(1 - RISE * expected / (power[band, frame, 0] + TINY), 0)
