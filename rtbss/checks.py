@@ -18,13 +18,23 @@ def whole_number(name: str, value: Any, lowest: int, highest: float) -> int:
     return int(value)
 
 
-def check_settings(sources: int | None, method: str, has_filters: bool) -> None:
+def check_settings(
+    sources: int | None, method: str, has_filters: bool, fixed_filters: bool = False, stream: bool = False
+) -> None:
     if not isinstance(method, str) or method not in METHODS:
         raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+    if stream and not METHODS[method].engine:
+        raise InputError(f"{method} needs the whole recording; for a stream, use the {METHODS[method].instead} method")
     if sources is not None:
         whole_number("the number of sources", sources, 1, limits.MAX_SOURCES)
     if has_filters and not METHODS[method].takes_filters:
         raise InputError(f"filters are used only by the {names_with('takes_filters')} method, not by {method}")
+    if METHODS[method].needs_filters and not has_filters:
+        raise InputError(
+            f"{method} is not blind: give it the room's filters, or use the mdct method, which learns them"
+        )
+    if fixed_filters and not has_filters:
+        raise InputError("there are no filters to keep fixed")
 
 
 def check_rate(sample_rate: int) -> int:
@@ -38,7 +48,10 @@ def check_channels(channels: int) -> int:
 
 
 def check_audio(audio: Any, channels: int | None = None) -> np.ndarray:
-    """`audio` as floats ``(frames, channels)``. Float64 stays so; everything else becomes float32."""
+    """`audio` as floats ``(frames, channels)``. Float64 stays so; everything else becomes float32.
+
+    Integers are PCM, and their full scale becomes 1, as in soundfile.
+    """
     audio = np.asarray(audio)
     if audio.dtype.kind not in "fiu":
         raise InputError(f"audio must be an array of real numbers, not of {audio.dtype}")
@@ -55,6 +68,10 @@ def check_audio(audio: Any, channels: int | None = None) -> np.ndarray:
                 f"audio must have the shape (frames, {channels}) for {channels} channels, not {audio.shape}"
             )
         check_channels(found)
+    if audio.dtype.kind != "f":
+        if audio.itemsize > 4:
+            raise InputError(f"audio of {audio.dtype} has no known full scale: pass floats, int16 or int32")
+        return _from_pcm(audio)
     return audio if audio.dtype == np.float64 else audio.astype(np.float32, copy=False)
 
 
@@ -71,6 +88,14 @@ def check_filters(filters: Any, sources: int | None, channels: int) -> np.ndarra
     whole_number("the number of filters", len(filters), 1, limits.MAX_SOURCES)
     if sources not in (None, len(filters)):
         raise InputError(f"{sources} sources were asked for, but there are filters for {len(filters)}")
+    if filters.dtype.kind != "f" and filters.itemsize <= 4:
+        filters = _from_pcm(filters)
     if not np.isfinite(filters).all() or not filters.any(axis=(1, 2)).all():
         raise InputError("a filter is silent, or holds NaN or infinite samples")
     return filters.astype(np.float32)
+
+
+def _from_pcm(samples: np.ndarray) -> np.ndarray:
+    """Unsigned samples rest at half of their range, as in 8-bit WAV files."""
+    full_scale = 2.0 ** (8 * samples.itemsize - 1)
+    return (samples / full_scale - (samples.dtype.kind == "u")).astype(np.float32)

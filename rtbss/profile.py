@@ -9,7 +9,8 @@ import numpy as np
 
 from rtbss import limits
 from rtbss.errors import InputError
-from rtbss.kernels import tiles
+from rtbss.kernels import hermitian, tiles
+from rtbss.methods.interface import Frames
 from rtbss.models.gaussian.spatial import SpatialCovariance, SpatialPosterior
 from rtbss.models.mixture.directions import Directions
 from rtbss.sources import voices
@@ -20,6 +21,15 @@ from rtbss.transforms.grid import Grid
 FORMAT_VERSION = 1
 _SIGNATURE = "rtbss_profile_version"
 _LARGEST_BYTES = 1 << 29  # unpacked; twice what the limits on channels, rate and sources allow
+_GREATEST = 1e15  # whose square still fits in float32
+_RANGES = {
+    "bin_hz": (1, 1000),
+    "level": (1e-30, 1e30),
+    "delays": (-1, 1),
+    "seconds": (0, _GREATEST),
+    "support": (0, _GREATEST),
+    "voice": (-_GREATEST, _GREATEST),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +39,16 @@ class Profile:
     Attributes:
         sources: Who owns each stem.
         posterior: Their spatial covariances, and the noise's.
+
+    Example:
+        >>> import tempfile, rtbss
+        >>> from rtbss.files.demo import demo_images
+        >>> images, rate = demo_images()
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     rtbss.separate(images.sum(axis=0), rate).profile.save(f"{folder}/room")
+        ...     profile = rtbss.Profile.load(f"{folder}/room")
+        >>> rtbss.Separator(rate, 2, profile=profile).process(images.sum(axis=0)[:rate]).active
+        array([ True,  True,  True, False])
     """
 
     sources: dict[int, Identity]
@@ -37,6 +57,12 @@ class Profile:
     @classmethod
     def blank(cls, channels: int) -> "Profile":
         return cls({}, SpatialPosterior.blank(channels))
+
+    @classmethod
+    def of(cls, frames: Frames, posterior: SpatialPosterior) -> "Profile":
+        """From the fit of some `frames`."""
+        directions = frames.active.directions.mixed(frames.channels.expansion)
+        return cls({stem: Identity(directions[[source]]) for source, stem in enumerate(frames.active.stems)}, posterior)
 
     @property
     def channels(self) -> int:
@@ -80,7 +106,7 @@ class Profile:
                     return _from_fields(dict(archive))
             except InputError:
                 raise
-            except (zipfile.BadZipFile, OSError, EOFError, LookupError, ValueError, TypeError, RuntimeError) as error:
+            except Exception as error:  # the unpackers and the header parser each have their own, down to MemoryError
                 raise InputError(f"{path}: not an rtbss profile, or a damaged one") from error
 
 
@@ -96,14 +122,12 @@ def _from_fields(fields: dict[str, np.ndarray]) -> Profile:
         "covariance": (bins, *square),
         "seconds": (bins,),
     }
-    sound = (
-        all(np.isfinite(values).all() for values in fields.values())
-        and all(fields[name].shape == ((count, *shape) if count else (0,)) for name, shape in shapes.items())
-        and fields["noise"].shape[1:] == square
-        and min(fields["level"], fields["bin_hz"], bins) > 0
-        and all(0 <= stem < limits.MAX_SOURCES for stem in fields["stems"])
+    numbers = all(
+        values.dtype.kind in ("fc" if name == "coherence" else "biuf") and np.isfinite(values).all()
+        for name, values in fields.items()
     )
-    if not sound:
+    shaped = all(fields[name].shape == ((count, *shape) if count else (0,)) for name, shape in shapes.items())
+    if not (numbers and shaped and fields["noise"].shape[1:] == square and bins and _is_plausible(fields)):
         raise ValueError("inconsistent fields")
     sources, spatial = {}, {}
     for row, stem in enumerate(map(int, fields["stems"])):
@@ -114,3 +138,35 @@ def _from_fields(fields: dict[str, np.ndarray]) -> Profile:
         spatial[stem] = SpatialCovariance(tiles.tile(matrix), tiles.tile(seconds))
     noise, grid = tiles.tile(fields["noise"][:, None]), Grid.spaced(float(fields["bin_hz"]), tiles.bands(bins))
     return Profile(sources, SpatialPosterior(spatial, noise, float(fields["level"]), grid))
+
+
+def _is_plausible(fields: dict[str, np.ndarray]) -> bool:
+    """Whether a fit could have given these values. Others would ruin a stream without a word, or exhaust its memory."""
+    stems, channels = fields["stems"].tolist(), fields["noise"].shape[1]
+    return bool(
+        fields[_SIGNATURE] == FORMAT_VERSION
+        and limits.MIN_CHANNELS <= channels <= limits.MAX_CHANNELS
+        and len(set(stems) & set(range(limits.MAX_SOURCES))) == len(stems)
+        and all(np.all((low <= fields[name]) & (fields[name] <= high)) for name, (low, high) in _RANGES.items())
+        and _are_covariances(hermitian.unpack(fields["noise"]), 0, _GREATEST)
+        and (not stems or _are_plausible_sources(fields))
+    )
+
+
+def _are_plausible_sources(fields: dict[str, np.ndarray]) -> bool:
+    coherence = fields["coherence"]
+    return (
+        all(_are_covariances(hermitian.unpack(source), 0.5, 2) for source in fields["covariance"])
+        and _are_covariances(coherence, 0.5, 2)
+        and np.linalg.eigvalsh(coherence).min() > 0
+        and fields["voice"][:, : voices.PITCH_STEPS].min() >= 0
+    )
+
+
+def _are_covariances(matrices: np.ndarray, least_trace: float, most_trace: float) -> bool:
+    values = np.linalg.eigvalsh(matrices)
+    trace, rounding = values.sum(axis=-1), 0.01 * np.abs(values).max(axis=-1)
+    hermitian_enough = np.abs(matrices - matrices.conj().mT).max(axis=(-2, -1)) <= rounding
+    return bool(
+        np.all(hermitian_enough & (values[..., 0] >= -rounding) & (least_trace <= trace) & (trace <= most_trace))
+    )

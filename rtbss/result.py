@@ -21,9 +21,10 @@ class Separation:
         background: ``(frames, channels)``, what no source owns.
         sample_rate: In hertz.
         active: ``(sources,)``, whether each stem sounds in these frames.
-        dry: ``(sources, frames)``, each source without the room. Only from ``method="mdct"``.
+        dry: ``(sources, frames)``, each source without the room. From ``"mdct"`` and ``"leglaive2017"``.
         profile: What an offline run learned about the room, to start a stream from.
         notices: What was odd about the input, and what was done about it.
+        bound: The variational lower bound in nats after each round, from ``"taghia2012"`` and ``"leglaive2017"``.
     """
 
     stems: np.ndarray
@@ -33,6 +34,7 @@ class Separation:
     dry: np.ndarray | None = None
     profile: "Profile | None" = None
     notices: tuple[str, ...] = ()
+    bound: np.ndarray | None = None
 
     @property
     def shares(self) -> np.ndarray:

@@ -1,3 +1,5 @@
+import zipfile
+
 import numpy as np
 import pytest
 import soxr
@@ -97,6 +99,10 @@ def test_a_damaged_file_is_refused(saved):
         ({"level": np.nan}, "damaged"),
         ({"delays": np.zeros((3, 5))}, "damaged"),
         ({"voice": np.array([print], object)}, "damaged"),
+        *(({"rtbss_profile_version": version}, "damaged") for version in (0, 1.5, np.inf)),
+        *(({"level": level}, "damaged") for level in (1e-300, 1e300, 1j)),
+        *(({"bin_hz": spacing}, "damaged") for spacing in (1e-9, 1e9)),
+        *(({"stems": stems}, "damaged") for stems in ([0, 0, 1], [0, 1, 2.5])),
     ],
 )
 def test_wrong_fields_and_pickles_are_refused(saved, fields, cause):
@@ -112,3 +118,28 @@ def test_wrong_fields_and_pickles_are_refused(saved, fields, cause):
 def test_a_profile_that_does_not_fit_is_refused(profile, options, cause):
     with pytest.raises(ValueError, match=cause):
         rtbss.Separator(RATE, profile=profile, **options)
+
+
+@pytest.mark.parametrize(
+    ("field", "factor"),
+    [
+        *((field, -1) for field in ("noise", "covariance", "coherence", "seconds", "support")),
+        *((field, 1e30) for field in ("noise", "covariance", "coherence", "seconds", "delays")),
+        *((field, 0) for field in ("covariance", "coherence")),
+        *((field, np.array([[1, 50], [50, 1]])) for field in ("covariance", "coherence")),
+    ],
+)
+def test_absurd_values_are_refused(saved, field, factor):
+    with np.load(saved) as archive:
+        np.savez(saved.with_suffix(".npz"), **dict(archive) | {field: factor * archive[field]})
+    with pytest.raises(rtbss.InputError, match="damaged"):
+        rtbss.Profile.load(saved.with_suffix(".npz"))
+
+
+@pytest.mark.parametrize("shape", ["(1000000, 1000000, 1000)", "((2, 2"])
+def test_a_damaged_header_is_refused(saved, shape):
+    header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}}}".encode()
+    with zipfile.ZipFile(saved, "a") as archive:
+        archive.writestr("more.npy", b"\x93NUMPY\x01\x00" + len(header).to_bytes(2, "little") + header)
+    with pytest.raises(rtbss.InputError, match="damaged"):
+        rtbss.Profile.load(saved)

@@ -8,11 +8,13 @@ if TYPE_CHECKING:
 
 
 class Traits(NamedTuple):
-    """What a method can do. `engine` names the one that streams it, if any does."""
+    """What a method can do. If no `engine` streams it, a stream is told to use another `instead`."""
 
     engine: Literal["stft", "mdct"] | None
     takes_filters: bool = False
+    needs_filters: bool = False
     gives_dry: bool = False
+    instead: str = "wiener"
 
 
 METHODS = {

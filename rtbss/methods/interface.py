@@ -80,6 +80,7 @@ class Method(ABC):
     sources: int | None = None
     filters: np.ndarray | None = None
     seed: int = 0
+    fixed_filters: bool = False
     needs_previous: ClassVar[bool] = False
 
     def survey(self, pieces: Iterable[tuple[np.ndarray, int]], channels: Channels, single: bool) -> Survey:

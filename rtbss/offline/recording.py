@@ -10,6 +10,7 @@ from rtbss import checks, methods
 from rtbss.errors import InputError
 from rtbss.kernels.cores import core_count, use_cores
 from rtbss.offline.pieces import Joiner, Piece, cut, spans
+from rtbss.offline.reader import Reader
 from rtbss.offline.rendering import PieceRenderer, Rendering
 from rtbss.result import Separation
 from rtbss.signal.channels import ChannelMeter, Channels
@@ -27,6 +28,7 @@ def separate(
     seed: int = 0,
     *,
     threads: int | None = None,
+    fixed_filters: bool = False,
 ) -> Separation:
     """Split a recording into one stem per source, and the background.
 
@@ -34,16 +36,27 @@ def separate(
         audio: ``(frames, channels)``, from 2 to 16 microphones.
         sample_rate: In hertz.
         sources: Their number, or None to count them.
-        method: ``"wiener"``, ``"mask"`` or ``"mdct"``.
-        filters: Known room responses ``(sources, taps, channels)``, for ``"mdct"``.
-        seed: For the random start of ``"mdct"``. The other methods have none.
+        method: ``"wiener"``, ``"mask"`` or ``"mdct"``; or a paper's own, ``"taghia2012"`` or ``"leglaive2017"``.
+        filters: Known room responses ``(sources, taps, channels)``, for ``"mdct"`` and ``"leglaive2017"``.
+        seed: For the random start. ``"wiener"`` and ``"mask"`` have none.
         threads: Cores to use; None is all. The result does not depend on it.
+        fixed_filters: Keep `filters` as they are, where ``"leglaive2017"`` would go on to learn them.
 
     Raises:
         InputError: For bad arguments or bad audio. It is a `ValueError`.
+
+    Example:
+        >>> import rtbss
+        >>> from rtbss.files.demo import demo_images
+        >>> images, rate = demo_images()  # three talkers, each as two microphones hear it
+        >>> result = rtbss.separate(images.sum(axis=0), rate)
+        >>> result.stems.shape == images.shape
+        True
     """
     audio = checks.check_audio(audio)
-    parts = separate_blocks(lambda: [audio], sample_rate, sources, method, filters, seed, threads=threads)
+    parts = separate_blocks(
+        lambda: [audio], sample_rate, sources, method, filters, seed, threads=threads, fixed_filters=fixed_filters
+    )
     whole = first = next(parts)
     if len(first.background) == len(audio):
         return whole
@@ -67,29 +80,39 @@ def separate_blocks(
     seed: int = 0,
     *,
     threads: int | None = None,
+    fixed_filters: bool = False,
 ) -> Iterator[Separation]:
     """`separate` in bounded memory: consecutive parts of the result, all with the same stems.
 
     `read` gives the recording from its start, as blocks of any size, and is called up to three times. Each
-    part's profile and notices hold what has been learned up to it.
+    part's profile, notices and bound hold what has been learned up to it.
+
+    Example:
+        >>> import rtbss
+        >>> from rtbss.files.demo import demo_images
+        >>> images, rate = demo_images()
+        >>> for part in rtbss.separate_blocks(lambda: np.array_split(images.sum(axis=0), 10), rate):
+        ...     print(len(part.stems))
+        3
     """
-    checks.check_settings(sources, method, filters is not None)
+    checks.check_settings(sources, method, filters is not None, fixed_filters)
     sample_rate, seed = checks.check_rate(sample_rate), checks.whole_number("the seed", seed, 0, np.inf)
     sources = None if sources is None else int(sources)
     cores = core_count(None if threads is None else checks.whole_number("threads", threads, 1, np.inf))
 
     def pieces() -> Iterable[Piece]:
-        return [clip] if clip else cut(_checked(read(), sample_rate), sample_rate)
+        return [clip] if clip else cut(reader.blocks(), sample_rate)
 
     def stretches() -> Iterator[tuple[np.ndarray, int]]:
         for piece in pieces():  # read only if the method asks
             yield piece.audio, piece.start
 
+    reader = Reader(read, sample_rate)
     clip: Piece | None = None
     channels, clip = _scan(pieces(), sample_rate)
     if filters is not None:
         filters = checks.check_filters(filters, sources, len(channels.gains))
-    chosen = methods.load(method)(sample_rate, sources, filters, seed)
+    chosen = methods.load(method)(sample_rate, sources, filters, seed, bool(fixed_filters))
     with use_cores(cores):
         survey = chosen.survey(stretches(), channels, single=clip is not None)
     stem_count, notices = sources or survey.found, channels.notices()
@@ -103,20 +126,30 @@ def _parts(
     rendered: Iterable[tuple[Piece, Rendering]], sample_rate: int, notices: tuple[str, ...]
 ) -> Iterator[Separation]:
     """Join the pieces, and put back their silences."""
-    stem_joiner, dry_joiner, profile = Joiner(sample_rate), Joiner(sample_rate), None
+    stem_joiner, dry_joiner, profile, bound = Joiner(sample_rate), Joiner(sample_rate), None, None
     for piece, (estimate, learned) in rendered:
         stem_joiner.join(estimate.stems, piece)
         if estimate.dry is not None:
             dry_joiner.join(estimate.dry, piece)
         profile = profile.followed_by(learned) if profile and learned else learned
         notices += tuple(notice for notice in estimate.notices if notice not in notices)
+        bound = _summed(bound, estimate.bound)
         for span in spans(piece, LONGEST_SILENT_PART):
             stems, dry = (
                 _during(estimate.stems, span),
                 None if estimate.dry is None else _during(estimate.dry, span),
             )
             background = _during(piece.audio[None], span)[0] - stems.sum(axis=0)
-            yield Separation(stems, background, sample_rate, stems.max(axis=(1, 2)) > 0, dry, profile, notices)
+            active = stems.max(axis=(1, 2)) > 0
+            yield Separation(stems, background, sample_rate, active, dry, profile, notices, bound)
+
+
+def _summed(one: np.ndarray | None, other: np.ndarray | None) -> np.ndarray | None:
+    """The bound of two pieces together. One that stopped sooner stays at its last value."""
+    if one is None or other is None:
+        return other if one is None else one
+    longer, shorter = sorted((one, other), key=len, reverse=True)
+    return longer + np.pad(shorter, (0, len(longer) - len(shorter)), "edge")
 
 
 def _during(signals: np.ndarray, span: slice | int) -> np.ndarray:
@@ -125,20 +158,6 @@ def _during(signals: np.ndarray, span: slice | int) -> np.ndarray:
         if isinstance(span, slice)
         else np.zeros((len(signals), span, *signals.shape[2:]), signals.dtype)
     )
-
-
-def _checked(blocks: Iterable[np.ndarray], sample_rate: int) -> Iterator[np.ndarray]:
-    channels, frames = None, 0
-    for block in blocks:
-        block = checks.check_audio(block, channels)
-        if not np.isfinite(block).all():
-            frame, channel = np.argwhere(~np.isfinite(block))[0]
-            raise InputError(
-                f"the audio has NaN or infinite samples, first at {(frames + frame) / sample_rate:.3f} s "
-                f"in channel {channel + 1}"
-            )
-        channels, frames = block.shape[1], frames + len(block)
-        yield block
 
 
 def _scan(pieces: Iterable[Piece], sample_rate: int) -> tuple[Channels, Piece | None]:

@@ -13,7 +13,6 @@ from rtbss.offline.pieces import Piece
 from rtbss.profile import Profile
 from rtbss.signal.channels import Channels
 from rtbss.sources.survey import ActiveSources
-from rtbss.sources.tracker import Identity
 
 
 class Rendering(NamedTuple):
@@ -44,7 +43,8 @@ class PieceRenderer:
             stems = np.zeros((self.stem_count, *audio.shape), audio.dtype)
             dry = np.zeros(stems.shape[:2], audio.dtype) if self.gives_dry else None
             return Rendering(Estimate(stems, dry), Profile.blank(audio.shape[1]))
-        fit = self.method.fit(Frames(audio, self.channels, active), self._previous)
+        frames = Frames(audio, self.channels, active)
+        fit = self.method.fit(frames, self._previous)
         if self.method.needs_previous:
             self._previous = fit.posterior
         estimate = fit.estimate(self.stem_count)
@@ -52,6 +52,4 @@ class PieceRenderer:
         estimate = estimate._replace(stems=estimate.stems.astype(audio.dtype, copy=False), dry=dry)
         if not len(active.directions) or fit.posterior is None:
             return Rendering(estimate, None)
-        directions = active.directions.mixed(self.channels.expansion)
-        known = {stem: Identity(directions[[source]]) for source, stem in enumerate(active.stems)}
-        return Rendering(estimate, Profile(known, fit.posterior))
+        return Rendering(estimate, Profile.of(frames, fit.posterior))

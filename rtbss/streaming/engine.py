@@ -34,6 +34,7 @@ class Engine(Protocol):
     hop: int
     delay: int
     frozen: bool
+    notices: tuple[str, ...]  # all so far
 
     def step(self, audio: np.ndarray, stems: np.ndarray, active: np.ndarray) -> None:
         """Read finite float32 ``(hop, channels)``; fill ``(stems, hop, channels)`` and ``(stems,)`` bool."""

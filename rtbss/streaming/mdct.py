@@ -40,6 +40,7 @@ class MdctEngine:
         layout = self._room.layout
         self.hop, self.delay = layout.hop, latency - layout.hop
         self._frozen = self._forget = False
+        self.notices: tuple[str, ...] = ()
         self._patience = TIME_SHARE * self.hop / sample_rate if settings.realtime else math.inf
         # Each hop revises the past, so the join with the last hop's version of it needs a cross-fade.
         self._fade = np.linspace(0, 1, layout.size // 2, dtype=np.float32)

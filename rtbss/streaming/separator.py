@@ -36,6 +36,13 @@ class Separator:
         hop: Work is done once in this many frames.
         stem_count: The number of stems in every result.
         bad_samples: How many samples were not finite, and were taken as zero.
+
+    Example:
+        >>> import rtbss
+        >>> with rtbss.Separator(16000, channels=2) as separator:
+        ...     out = separator.process(np.zeros((160, 2)))
+        >>> out.stems.shape, separator.latency
+        ((4, 160, 2), 256)
     """
 
     def __init__(
@@ -53,7 +60,7 @@ class Separator:
         profile: Profile | None = None,
         frozen: bool = False,
     ) -> None:
-        checks.check_settings(sources, method, filters is not None)
+        checks.check_settings(sources, method, filters is not None, stream=True)
         self.sample_rate, self.channels = checks.check_rate(sample_rate), checks.check_channels(channels)
         seed = checks.whole_number("the seed", seed, 0, np.inf)
         if latency_ms is not None and not isinstance(latency_ms, Real):
@@ -92,7 +99,8 @@ class Separator:
                 self._engine.step(self._gathered, self._stems, self._active)
         delayed = np.concatenate([self._delayed, block], dtype=block.dtype)
         self._delayed = delayed[len(block) :].copy()
-        return Separation(stems, delayed[: len(block)] - stems.sum(axis=0), self.sample_rate, active)
+        notices = self._engine.notices
+        return Separation(stems, delayed[: len(block)] - stems.sum(axis=0), self.sample_rate, active, notices=notices)
 
     def flush(self) -> Separation:
         """The last `latency` frames. The stream may go on after that much silence."""

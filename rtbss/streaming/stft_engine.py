@@ -27,6 +27,8 @@ TAKE_OVER_SECONDS = 0.1  # after its window ends, unless the stream is real-time
 class StftEngine:
     """An `Engine`, for an `StftMethod`."""
 
+    notices: tuple[str, ...] = ()
+
     def __init__(self, settings: EngineSettings) -> None:
         sample_rate, channels = settings.sample_rate, settings.channels
         latency_ms = DEFAULT_LATENCY_MS if settings.latency_ms is None else settings.latency_ms
