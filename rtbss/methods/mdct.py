@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -24,6 +25,22 @@ CLEARLY_BETTER = 0.08  # lead in dominance that overrules given filters: less wo
 BLIND_SECONDS = 3  # on less, blind stems can look well apart and be wrong
 SKIP_MS = 3  # at the start, left out of the fit: the whitener turns an abrupt start into a loud click
 FAINTEST = 1e-4  # of the clip's level: a stem whose peak is lower is left as it is
+MISFIT = "the filters did not fit the audio, so it was separated blind; has a source or a microphone moved?"
+
+
+class Rival(NamedTuple):
+    """A blind separation beside one by known filters.
+
+    Attributes:
+        lead: How much better it keeps the sources apart, in `dominance`.
+        order: Which of its `stems` each filter's source is.
+    """
+
+    lead: float
+    stems: np.ndarray
+    order: np.ndarray
+    frames: Frames
+    posterior: SpatialPosterior
 
 
 class Mdct(Method):
@@ -81,10 +98,10 @@ def separate_known(
     dry = level * fit_sources(clip, frame_size(FRAME_MS, sample_rate), lead + skip, rng)
     stems = Convolver.of(room[:, live], frames).apply_each(dry, lead).mT @ channels.spread.T
     dry = dry[:, lead:]
-    if (start := _better_without_filters(audio, sample_rate, stems)) is not None:
+    if (rival := blind_rival(audio, sample_rate, stems)) and rival.lead >= CLEARLY_BETTER:
         if notify:
-            notify("the filters did not fit the audio, so it was separated blind; has a source or a microphone moved?")
-        stems, early = refine(audio, sample_rate, start, seed)
+            notify(MISFIT)
+        stems, early = refine(audio, sample_rate, rival.stems[rival.order], seed)
         dry = np.stack([_before_room(*each) for each in zip(early, room, strict=True)])
     return stems, (dry / gains[:, None]).astype(np.float32)
 
@@ -101,27 +118,24 @@ def refine(audio: np.ndarray, sample_rate: int, stems: np.ndarray, seed: int) ->
     return stems, dry
 
 
-def _better_without_filters(audio: np.ndarray, sample_rate: int, stems: np.ndarray) -> np.ndarray | None:
-    """The default method's stems, in the order of `stems`, if they keep the sources far better apart.
+def blind_rival(audio: np.ndarray, sample_rate: int, stems: np.ndarray) -> Rival | None:
+    """The default method's answer to the `stems` from known filters, or None if it has none.
 
     A talker a few centimetres from the measured spot ruins the fit, and its residual need not show that.
     """
-    if len(audio) < BLIND_SECONDS * sample_rate:
-        return None
     channels = Channels.of(audio, sample_rate)
-    if len(channels.kept) < 2:
+    if len(audio) < BLIND_SECONDS * sample_rate or len(channels.kept) < 2:
         return None
-    active = survey_clip(channels.reduce(audio), sample_rate, len(stems))
-    if not active.stems:
+    frames = Frames(audio, channels, survey_clip(channels.reduce(audio), sample_rate, len(stems)))
+    if len(frames.active.stems) < len(stems):
         return None
-    blind = Wiener(sample_rate).fit(Frames(audio, channels, active)).estimate(len(stems)).stems
-    size = frame_size(2 * FRAME_MS, sample_rate)
+    fit = Wiener(sample_rate).fit(frames)
+    blind, size = fit.estimate(len(stems)).stems, frame_size(2 * FRAME_MS, sample_rate)
     if not blind.any(axis=(1, 2)).all():  # sources merged in one stem would dominate
         return None
-    if dominance(audio.T, blind.mT, size) < dominance(audio.T, stems.mT, size) + CLEARLY_BETTER:
-        return None
-    likeness = np.tensordot(stems, blind, axes=((1, 2), (1, 2)))
-    return blind[linear_sum_assignment(likeness, maximize=True)[1]]
+    lead = dominance(audio.T, blind.mT, size) - dominance(audio.T, stems.mT, size)
+    order = linear_sum_assignment(np.tensordot(stems, blind, axes=((1, 2), (1, 2))), maximize=True)[1]
+    return Rival(lead, blind, order, frames, fit.posterior)
 
 
 def _before_room(early: np.ndarray, response: np.ndarray) -> np.ndarray:

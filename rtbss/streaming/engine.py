@@ -34,7 +34,10 @@ class Engine(Protocol):
     hop: int
     delay: int
     frozen: bool
-    notices: tuple[str, ...]  # all so far
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """All so far."""
 
     def step(self, audio: np.ndarray, stems: np.ndarray, active: np.ndarray) -> None:
         """Read finite float32 ``(hop, channels)``; fill ``(stems, hop, channels)`` and ``(stems,)`` bool."""

@@ -12,6 +12,7 @@ from rtbss.models.mdct.window import PreparedRoom, SlidingWindow
 from rtbss.profile import Profile
 from rtbss.streaming.engine import Engine, EngineSettings
 from rtbss.streaming.mdct_blind import LearnedRoom
+from rtbss.streaming.mdct_check import FilterCheck
 from rtbss.streaming.mdct_known import KnownRoom
 from rtbss.streaming.stft_engine import StftEngine
 
@@ -40,11 +41,15 @@ class MdctEngine:
         layout = self._room.layout
         self.hop, self.delay = layout.hop, latency - layout.hop
         self._frozen = self._forget = False
-        self.notices: tuple[str, ...] = ()
+        self._check = None if self._front_end else FilterCheck(settings, self.hop, self.delay, front_end)
         self._patience = TIME_SHARE * self.hop / sample_rate if settings.realtime else math.inf
         # Each hop revises the past, so the join with the last hop's version of it needs a cross-fade.
         self._fade = np.linspace(0, 1, layout.size // 2, dtype=np.float32)
         self._overlap = np.zeros((settings.stems, settings.channels, len(self._fade)), np.float32)
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        return self._check.notices if self._check else ()
 
     @property
     def frozen(self) -> bool:
@@ -62,11 +67,14 @@ class MdctEngine:
         if self._forget:
             self._forget = False
             self._room.forget()
-        images, active[:] = self._room.advance(audio.T.clip(-LOUDEST, LOUDEST), deadline)
+        audio = audio.clip(-LOUDEST, LOUDEST)
+        images, active[:] = self._room.advance(audio.T, deadline)
         due, fade = images[..., -self._room.layout.latency :], len(self._fade)
         due[..., :fade] = self._overlap + self._fade * (due[..., :fade] - self._overlap)
         stems[:] = due[..., : self.hop].mT
         self._overlap = due[..., self.hop : self.hop + fade]
+        if self._check:
+            self._check.step(audio, stems, active)
 
     def relearn(self) -> None:
         self._forget = True  # another thread may be calling, so the next step does the work
@@ -87,8 +95,12 @@ class MdctEngine:
         if self._front_end:
             first_dry(noise, layout.sample_rate)
             self._front_end.warm_up()
+        if self._check:
+            self._check.warm_up()
 
     def close(self) -> None:
+        if self._check:
+            self._check.close()
         if isinstance(self._room, LearnedRoom):
             self._room.close()
             self._room.front_end.close()

@@ -16,6 +16,7 @@ from rtbss.models.mdct.learning import filter_taps, first_dry, learn_filters, we
 from rtbss.models.mdct.mixing import analyse
 from rtbss.models.mdct.window import SHORTEST_MS, Layout, PreparedRoom, SlidingWindow, append
 from rtbss.streaming.engine import Engine, EngineSettings
+from rtbss.streaming.reblocking import Reblocked
 
 TRUST = 0.5  # in the window's images: less than on files, as they are rougher
 HISTORY_SECONDS = 10  # of stems to learn from: more gives better filters, but follows a move later
@@ -48,9 +49,7 @@ class LearnedRoom:
         # Where the two hops do not line up, this much of the front end's output waits in a queue.
         queued = self.front_end.hop - math.gcd(layout.hop, self.front_end.hop)
         self.layout = replace(layout, latency=left - queued)
-        self._unheard = np.zeros((0, shape[1]), np.float32)
-        self._unread = np.zeros((*shape, queued), np.float32)
-        self._unread_active = np.zeros((shape[0], queued), bool)
+        self._reblocked = Reblocked(self.front_end, settings, queued)
         self._front_stems = np.zeros((*shape, self.layout.rendered), np.float32)
         self._active = np.zeros((shape[0], self.layout.latency), bool)
         self._learner = ThreadPoolExecutor(1, "rtbss-filters")
@@ -68,7 +67,7 @@ class LearnedRoom:
     def advance(self, audio: np.ndarray, deadline: float) -> tuple[np.ndarray, np.ndarray]:
         """The newest stems ``(stems, channels, rendered)``, and which sound in the hop that is due."""
         layout = self.layout
-        newest, active = self._run_front_end(audio)
+        newest, active = self._reblocked.process(audio.T)
         self._front_stems, self._active = append(self._front_stems, newest), append(self._active, active)
         if self._hops * layout.hop >= SETTLING_SECONDS * layout.sample_rate:
             self._history.append((newest, active.max(axis=1)))
@@ -84,20 +83,6 @@ class LearnedRoom:
 
     def close(self) -> None:
         self._learner.shutdown(wait=False, cancel_futures=True)
-
-    def _run_front_end(self, audio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """One of our hops of the front end's stems, and whether each is active at each sample."""
-        hop, (count, channels) = self.front_end.hop, self._shape
-        self._unheard = np.concatenate([self._unheard, audio.T])
-        while len(self._unheard) >= hop:
-            stems, active = np.zeros((count, hop, channels), np.float32), np.zeros(count, bool)
-            self.front_end.step(np.ascontiguousarray(self._unheard[:hop]), stems, active)
-            self._unheard = self._unheard[hop:]
-            self._unread = np.concatenate([self._unread, stems.mT], axis=2)
-            self._unread_active = np.hstack([self._unread_active, active[:, None].repeat(hop, axis=1)])
-        newest, self._unread = np.split(self._unread, [self.layout.hop], axis=2)
-        active, self._unread_active = np.split(self._unread_active, [self.layout.hop], axis=1)
-        return newest, active
 
     def _follow_learner(self) -> None:
         """Start a lesson each period. It takes over a quarter period later or, in real time, when ready."""

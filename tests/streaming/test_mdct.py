@@ -10,6 +10,7 @@ from rtbss.streaming import mdct_blind
 from rtbss.streaming.engine import EngineSettings
 from rtbss.streaming.mdct import MdctEngine
 from tests.mdct_scenes import known_scene
+from tests.rooms import room
 
 RATE = 8000
 
@@ -182,3 +183,28 @@ def test_a_blind_stream_beats_the_default_method():
         for settings in ({}, {"method": "wiener", "latency_ms": 128})
     )
     assert ours > default
+
+
+def test_filters_that_do_not_fit_are_noticed_and_set_aside_until_they_fit_again():
+    there, here = (room(0, seconds=17, sources=2, rate=RATE, moved=moved) for moved in (0, 0.07))
+    images = np.concatenate([here.images[:, : 10 * RATE], there.images[:, 10 * RATE :]], axis=1)
+    with rtbss.Separator(RATE, 2, method="mdct", filters=there.filters) as separator:
+        parts = [separator.process(second) for second in np.split(images.sum(axis=0), 17)]
+    stems = np.concatenate([part.stems for part in parts], axis=1)[:, separator.latency :]
+
+    def score(start, end):
+        during = slice(round(start * RATE), round(end * RATE))
+        return np.mean(
+            [image_sdr(image[None, during], stem[None, during]) for image, stem in zip(images, stems, strict=True)]
+        )
+
+    assert not parts[2].notices
+    assert "did not fit" in parts[4].notices[0]
+    assert score(5, 10) > score(1, 4) + 3
+    fitting = stream(there.mixture[13 * RATE :], filters=there.filters)
+    assert image_sdr(fitting[:, -6000:-2048], stems[:, -6000 + 2048 :]).min() > 20
+
+
+def test_filters_that_fit_are_left_alone():
+    fitting = room(0, seconds=5, rate=RATE)
+    assert not rtbss.Separator(RATE, 2, method="mdct", filters=fitting.filters).process(fitting.mixture).notices

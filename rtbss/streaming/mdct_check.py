@@ -1,0 +1,104 @@
+"""Checks a stream's known filters against a blind separation, and stands in for them while they do not fit."""
+
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rtbss.limits import MAX_LATENCY_MS
+from rtbss.methods.mdct import CLEARLY_BETTER, MISFIT, blind_rival
+from rtbss.methods.wiener import Wiener
+from rtbss.profile import Profile
+from rtbss.streaming.engine import Engine, EngineSettings
+from rtbss.streaming.reblocking import Reblocked
+
+FIRST_SECONDS = 3.5  # before the first check: about the least that a blind separation can be trusted on
+PERIOD_SECONDS = 6  # between checks, and the length of each: shorter notices a move sooner, and less surely
+PATIENCE_SECONDS = 0.25  # after which a verdict is waited for, unless the stream is real-time
+FITS_AGAIN = CLEARLY_BETTER / 2  # the blind lead under which the filters come back: higher lets the two alternate
+
+
+class Verdict(NamedTuple):
+    """The blind separation's lead, what it learned, and which of its stems each filter's source is."""
+
+    lead: float
+    profile: Profile
+    order: np.ndarray
+
+
+class FilterCheck:
+    """For an engine with this `hop` and `delay`. `blind` starts the engine that stands in."""
+
+    def __init__(
+        self, settings: EngineSettings, hop: int, delay: int, blind: Callable[[EngineSettings], Engine]
+    ) -> None:
+        rate = settings.sample_rate
+        latency_ms = min(MAX_LATENCY_MS, 1000 * delay / rate)
+        self._settings = replace(settings, method=Wiener(rate, settings.stems), latency_ms=latency_ms)
+        self._hop, self._delay, self._blind = hop, delay, blind
+        self._first, self._period, self._patience = (
+            -(-round(seconds * rate) // hop)
+            for seconds in (FIRST_SECONDS + delay / rate, PERIOD_SECONDS, PATIENCE_SECONDS)
+        )
+        self._history: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=self._period)
+        self._worker = ThreadPoolExecutor(1, "rtbss-check")
+        self._pending: Future[Verdict | None] | None = None
+        self._stand_in: Reblocked | None = None
+        self._order = np.arange(settings.stems)
+        self._hops = self._stood_in = 0
+        self._misfit, self._share = False, 0.0
+        self.notices: tuple[str, ...] = ()
+
+    def step(self, audio: np.ndarray, stems: np.ndarray, active: np.ndarray) -> None:
+        """Take in a hop and what the filters made of it, which is changed in place if they do not fit."""
+        self._history.append((audio.copy(), stems.copy()))
+        self._hops += 1
+        phase = (self._hops - self._first) % self._period
+        if self._pending and (self._pending.done() if self._settings.realtime else phase == self._patience):
+            pending, self._pending = self._pending, None
+            self._take(pending.result())
+        if not phase and not self._pending:
+            self._pending = self._worker.submit(self._judge, list(self._history))
+        if self._stand_in:
+            self._fade(self._stand_in, audio, stems, active)
+
+    def warm_up(self) -> None:
+        engine = self._blind(self._settings)
+        engine.warm_up()
+        engine.close()
+        noise = np.random.default_rng(0).standard_normal((2, 4 * 8000, 2), np.float32)
+        blind_rival(noise.sum(axis=0), 8000, noise)
+
+    def close(self) -> None:
+        self._worker.shutdown(wait=False, cancel_futures=True)
+        if self._stand_in:
+            self._stand_in.engine.close()
+
+    def _judge(self, history: list[tuple[np.ndarray, np.ndarray]]) -> Verdict | None:
+        audio, stems = (np.concatenate(hops, axis=-2) for hops in zip(*history, strict=True))
+        rival = blind_rival(audio[: -self._delay], self._settings.sample_rate, stems[:, self._delay :])
+        return Verdict(rival.lead, Profile.of(rival.frames, rival.posterior), rival.order) if rival else None
+
+    def _take(self, verdict: Verdict | None) -> None:
+        if verdict is None:
+            return
+        self._misfit = verdict.lead >= (FITS_AGAIN if self._misfit else CLEARLY_BETTER)
+        if self._misfit and not self._stand_in:
+            engine = self._blind(replace(self._settings, profile=verdict.profile))
+            self._stand_in = Reblocked(engine, self._settings, self._delay - engine.delay)
+            self._order, self._stood_in, self.notices = verdict.order, 0, (MISFIT,)
+
+    def _fade(self, stand_in: Reblocked, audio: np.ndarray, stems: np.ndarray, active: np.ndarray) -> None:
+        """Change over within one hop, once the stand-in has caught up."""
+        blind, sounding = (each[self._order] for each in stand_in.process(audio))
+        share = float(self._misfit and self._stood_in > self._delay + self._hop)
+        stems += np.linspace(self._share, share, self._hop, dtype=np.float32)[:, None] * (blind.mT - stems)
+        if share:
+            active[:] = sounding.any(axis=1)
+        self._share, self._stood_in = share, self._stood_in + self._hop
+        if not self._misfit:
+            stand_in.engine.close()
+            self._stand_in = None
