@@ -1,5 +1,7 @@
 """The command line. Modules here import anything heavy inside their command, so that --help is quick."""
 
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -18,6 +20,12 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return getattr(import_module(f"rtbss.cli.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
+
+    def main(self, *args: Any, **options: Any) -> Any:
+        # Standard error does this already. A name that the console's code page lacks must not end a run.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        return super().main(*args, **options)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         return super().parse_args(ctx, _repeat_list_options(args))

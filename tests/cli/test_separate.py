@@ -80,6 +80,15 @@ def test_the_status_and_the_last_line_say_what_failed_and_names_stay_text(tmp_pa
     assert "skipped, already done" in run("separate", "in", *QUICK_OPTIONS).stdout
 
 
+def test_a_name_that_the_console_cannot_show_does_not_stop_a_batch(tmp_path):
+    for name in ("会議", "録音 é"):
+        save(tmp_path / f"in/{name}.wav")
+    command = [*RTBSS, "separate", "in", "--jobs", "1", *QUICK_OPTIONS]
+    result = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True)
+    assert (result.returncode, names(tmp_path / "stems")) == (0, ["会議", "録音 é"])
+    assert r"in/\u9332\u97f3 é.wav: 2 sources" in result.stdout.decode("cp1252")
+
+
 def test_a_full_disk_is_one_line_and_leaves_nothing(tmp_path):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
