@@ -11,11 +11,14 @@ from pathlib import Path
 
 from rtbss.errors import InputError
 from rtbss.files.summary import Summary, read_summary, same_content, same_place
+from rtbss.storage.names import BACKGROUND, INPUT, RESULT_FILE
 from rtbss.storage.publishing import recover
+from rtbss.storage.tracks import is_audio
 
+# A file with one of these is meant as a recording, and is reported if it is none. Any other counts if it decodes.
 SUFFIXES = re.compile(
     r"\.(wave?|bwf|rf64|w64|amb|flac|aif[fc]?|caf|au|og[gav]|opus|mp[234]|m4[abv]|aac|ac3|wma|wv"
-    r"|mov|mk[av]|web[ma]|avi|mxf|mts|m2ts|3gp)",
+    r"|mov|mk[av]|web[ma]|avi|mxf|mts|m2ts|3gp|mpe?g|wmv|flv|vob)",
     re.IGNORECASE,
 )
 LONGEST_NAME_BYTES = 240  # leaves room for a number within the usual 255
@@ -93,6 +96,7 @@ def _takes_under(root: Path) -> list[Take]:
 
 def _take_in(folder: Path) -> Take:
     files, _ = _contents(folder)
+    files = [path for path in files if SUFFIXES.fullmatch(path.suffix)] or files  # a backup is no further microphone
     return Take(tuple(files), Path(_folder_name(folder.resolve().name))) if files else _no_take(folder)
 
 
@@ -102,10 +106,12 @@ def _no_take(folder: Path, cause: str = "no recordings in this folder (earlier r
 
 def _contents(folder: Path) -> tuple[list[Path], list[Path]]:
     """The recordings and the folders in a folder, leaving out what is hidden and what rtbss wrote."""
-    results = (read_summary(folder) or {}).get("files", ())
-    entries = [path for path in folder.iterdir() if not path.name.startswith(".") and path.name not in results]
-    entries.sort(key=_natural_order)
-    files = [path for path in entries if SUFFIXES.fullmatch(path.suffix) and not _is_folder(path)]
+    names = {path.name for path in folder.iterdir() if not path.name.startswith(".")}
+    results = set((read_summary(folder) or {}).get("files", ()))
+    if {f"{INPUT}.wav", f"{BACKGROUND}.wav"} <= names:  # a live take, whose input is worth separating again
+        results = set(filter(RESULT_FILE.fullmatch, names))
+    entries = sorted((folder / name for name in names - results), key=_natural_order)
+    files = [path for path in entries if not _is_folder(path) and (SUFFIXES.fullmatch(path.suffix) or is_audio(path))]
     return files, [path for path in entries if _is_folder(path)]
 
 

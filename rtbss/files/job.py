@@ -23,7 +23,7 @@ from rtbss.result import Separation
 from rtbss.storage.failures import naming
 from rtbss.storage.names import REPORT, RESULT_FILE, SUMMARY
 from rtbss.storage.publishing import ChangedMeanwhileError, Stage
-from rtbss.storage.writing import check_format
+from rtbss.storage.writing import FORMATS, check_format
 
 Progress = Callable[[float], object]  # told how much is done, from 0 to 1
 Pieces = Generator[Separation, None, None]
@@ -36,6 +36,7 @@ class Source(Protocol):
     sample_rate: int
     channels: int
     frames: int | None
+    time_code: int | None
 
     @property
     def notices(self) -> tuple[str, ...]: ...
@@ -160,7 +161,7 @@ class Job:
             first = next(pieces)
         except InputError as error:
             raise InputError(self._in_users_terms(str(error))) from error
-        with StemWriter(stage, first, self.settings) as stems:
+        with StemWriter(stage, first, self.settings, source.time_code) as stems:
             for piece in itertools.chain([first], pieces):
                 stems.write(piece)
         return stems, piece
@@ -183,6 +184,8 @@ class Job:
             contents["notices"].append(f"every file was scaled by {gain:.4f}, so that none clips")
         if strangers := ", ".join(path.name for path in folder.strangers()):
             contents["notices"].append(f"{strangers}: not from a known run, so moved to {folder.spare_folder()}")
+        if stems.time_code is not None and FORMATS[self.settings.format].suffix != ".wav":
+            contents["notices"].append("only WAV files carry the time code, so it is in summary.json alone")
         contents["gain"] = gain
         contents["profile"] = self.save_profile and str(self.save_profile.resolve())
         contents["files"] = {name: stage(name).stat().st_size for name in names + extras}

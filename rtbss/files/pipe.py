@@ -6,6 +6,8 @@ from io import BufferedIOBase
 import numpy as np
 
 from rtbss.errors import InputError
+from rtbss.files.encoding_check import EncodingCheck
+from rtbss.storage.failures import naming
 
 ENCODINGS: dict[str, np.dtype] = {"f32le": np.dtype("<f4"), "s16le": np.dtype("<i2"), "s32le": np.dtype("<i4")}
 READ_BYTES = 1 << 18  # at most: a read returns whatever has arrived
@@ -17,6 +19,7 @@ class RawInput:
 
     label = "the pipe"
     frames: int | None = None
+    time_code: int | None = None
 
     def __init__(self, stream: BufferedIOBase, sample_rate: int, channels: int, encoding: str = "f32le") -> None:
         self._stream, self._type = stream, sample_type(encoding)
@@ -29,18 +32,25 @@ class RawInput:
         data, started = self._stream.read(frame_bytes), False
         if data.startswith(FILE_SIGNATURES):
             raise InputError(f"{self.label}: a file's header, not raw samples; use ffmpeg -f f32le or sox -t f32")
+        check = EncodingCheck(self._type)
         while True:
             if whole := len(data) // frame_bytes * frame_bytes:
+                with naming(self.label):
+                    self.notices += check.add(data[:whole])
                 samples = np.frombuffer(data[:whole], self._type).astype(np.float32)
-                yield samples.reshape(-1, self.channels) / _full_scale(self._type)
+                if self._type.kind != "f":
+                    samples /= _full_scale(self._type)
+                yield samples.reshape(-1, self.channels)
                 data, started = data[whole:], True
             if not (more := self._stream.read1(READ_BYTES)):
                 break
             data += more
         if not started:
             raise InputError(f"{self.label}: no audio data")
+        with naming(self.label):
+            self.notices += check.judge()
         if data:
-            self.notices = ("the input ended inside a frame; check its channel count and encoding",)
+            self.notices += ("the input ended inside a frame; check its channel count and encoding",)
 
 
 def sample_type(encoding: str) -> np.dtype:
@@ -62,4 +72,4 @@ def encode(block: np.ndarray, encoding: str) -> tuple[bytes, int]:
 
 
 def _full_scale(kind: np.dtype) -> float:
-    return 1.0 if kind.kind == "f" else 2.0 ** (8 * kind.itemsize - 1)
+    return 2.0 ** (8 * kind.itemsize - 1)

@@ -35,8 +35,8 @@ class Draft:
 class StemWriter:
     """Writes the pieces that are like `first`, and measures them on the way."""
 
-    def __init__(self, stage: Stage, first: Separation, settings: Settings) -> None:
-        self._stage, self._settings = stage, settings
+    def __init__(self, stage: Stage, first: Separation, settings: Settings, time_code: int | None = None) -> None:
+        self._stage, self._settings, self.time_code = stage, settings, time_code
         self.sample_rate, (self._sources, _, channels) = first.sample_rate, first.stems.shape
         self.meter = ActivityMeter(self._sources, channels, self.sample_rate)
         shapes = [(name, channels) for name in stem_names(self._sources)]
@@ -46,7 +46,8 @@ class StemWriter:
         self.images = self._drafts[: self._sources + 1]  # the stems and the background
         with contextlib.ExitStack() as files:
             self._writers = [
-                files.enter_context(AudioWriter(draft.path, self.sample_rate, draft.channels)) for draft in self._drafts
+                files.enter_context(AudioWriter(draft.path, self.sample_rate, draft.channels, "wav", time_code))
+                for draft in self._drafts
             ]
             self._files = files.pop_all()
 
@@ -81,6 +82,7 @@ class StemWriter:
             "sample_rate": self.sample_rate,
             "frames": self.meter.frames,
             "channels": self.images[0].channels,
+            "time_code": self.time_code,
             "sources": entries[:-1],
             "background": entries[-1],
         }
@@ -98,7 +100,7 @@ class StemWriter:
                 draft.path.rename(path)
                 continue
             channels = 1 if mono else draft.channels
-            with AudioWriter(path, self.sample_rate, channels, format) as writer:
+            with AudioWriter(path, self.sample_rate, channels, format, self.time_code) as writer:
                 for block in draft.blocks(mono):
                     writer.write(gain * block)
             draft.path.unlink()

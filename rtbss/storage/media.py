@@ -1,4 +1,4 @@
-"""Phone and camera files, through PyAV."""
+"""Compressed audio and video files, through PyAV."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,12 +6,16 @@ from pathlib import Path
 
 import av
 import numpy as np
+import soxr
 from av.container import InputContainer
 
 from rtbss.errors import InputError
-from rtbss.storage.track import BLOCK_FRAMES, CUT_OFF, Track
+from rtbss.storage.timeline import JUMPS, Stamped, on_timeline
+from rtbss.storage.track import BLOCK_FRAMES, CUT_OFF, UNDERSTATED, Track
 
 SHORTFALL_SECONDS = 0.25  # trades noticing a cut against trusting a rounded duration
+OPUS_RATES = (8000, 12_000, 16_000, 24_000, 48_000)
+UNPLACED = "some audio is missing, and the file does not say where, so the rest may be out of step with the picture"
 
 
 @dataclass
@@ -36,44 +40,62 @@ class MediaTrack(Track):
             yield np.concatenate(gathered)
 
     def _pieces(self) -> Iterator[np.ndarray]:
-        """The track without the encoder's priming, which FFmpeg drops, and without its padding."""
         with _open(self.path, self.ignore_length) as container:
             stream = container.streams.audio[self.index]
-            declared = _frames(container, stream) if _states_length(container, stream) else 0
-            position, last = 0, np.zeros((0, self.channels), np.float32)
-            for piece in self._decode(container, stream):
-                yield last
-                position, last = position + len(last), piece
-            padded = "mp4" in container.format.name and declared > position
-            yield last[: declared - position] if padded else last
-            if position + len(last) < declared - SHORTFALL_SECONDS * self.sample_rate:
-                self.faults.add(CUT_OFF)
+            rate = stream.codec_context.sample_rate
+            if rate == self.sample_rate:
+                yield from self._trimmed(container, stream)
+                return
+            resampler = soxr.ResampleStream(rate, self.sample_rate, self.channels)
+            yield from map(resampler.resample_chunk, self._trimmed(container, stream))
+            yield resampler.resample_chunk(np.zeros((0, self.channels), np.float32), last=True)
 
-    def _decode(self, container: InputContainer, stream: av.AudioStream) -> Iterator[np.ndarray]:
+    def _trimmed(self, container: InputContainer, stream: av.AudioStream) -> Iterator[np.ndarray]:
+        """The track without the encoder's priming, which FFmpeg drops, and without its padding."""
+        rate = stream.codec_context.sample_rate
+        declared = round(_seconds(container, stream) * rate) if _states_length(container, stream) else 0
+        origin = round((container.start_time or 0) / av.time_base * rate) if _shares_clock(container) else None
+        position, last = 0, np.zeros((0, self.channels), np.float32)
+        for piece in on_timeline(self._decode(container, stream), origin, rate, self.faults):
+            yield last
+            position, last = position + len(last), piece
+        padded = "mp4" in container.format.name and declared > position
+        yield last[: declared - position] if padded else last
+        counted, position = container.format.name == "flac", position + len(last)
+        if position < declared - (0 if counted else SHORTFALL_SECONDS * rate) and JUMPS not in self.faults:
+            self.faults.add(UNPLACED if container.format.name == "avi" and CUT_OFF not in self.faults else CUT_OFF)
+        elif counted and 0 < declared < position:
+            self.faults.add(UNDERSTATED)
+
+    def _decode(self, container: InputContainer, stream: av.AudioStream) -> Iterator[Stamped]:
         to_float = av.AudioResampler(format="flt")
-        counted = container.format.name == "flac"  # each frame states its position
-        position = lost = 0
+        rate = stream.codec_context.sample_rate
+        tick, started = float((stream.time_base or 0) * rate), False
+
+        def in_frames(time: int | None) -> int | None:
+            return None if time is None else round(time * tick)
+
         try:
             for packet in container.demux(stream):
                 try:
                     frames = packet.decode()
-                except av.FFmpegError:
+                except av.FFmpegError:  # the next timestamp tells how much is lost
                     self.faults.add(CUT_OFF)
-                    lost += round((packet.duration or 0) * (stream.time_base or 0) * self.sample_rate)
-                    continue
+                    if not started:
+                        yield in_frames(packet.pts), np.zeros((0, self.channels), np.float32)
+                    frames = []
+                started = True
                 for frame in frames:
                     assert isinstance(frame, av.AudioFrame)
-                    if (frame.sample_rate, frame.layout.nb_channels) != (self.sample_rate, self.channels):
+                    if (frame.sample_rate, frame.layout.nb_channels) != (rate, self.channels):
                         raise InputError(f"{self.path}: the sample rate or the channels change partway")
-                    if counted and position and position < (frame.pts or 0) < (self.frames or 0):
-                        lost = (frame.pts or 0) - position
-                    if lost:  # silence keeps what follows in its place
-                        self.faults.add(CUT_OFF)
-                        yield np.zeros((lost, self.channels), np.float32)
-                    position, lost = position + lost + frame.samples, 0
+                    time = in_frames(frame.pts)
                     for converted in to_float.resample(frame):
-                        yield converted.to_ndarray().reshape(-1, self.channels)
-        except av.InvalidDataError:
+                        yield time, converted.to_ndarray().reshape(-1, self.channels)
+                        time = None
+        except av.FFmpegError as error:
+            if isinstance(error, OSError | MemoryError):
+                raise
             self.faults.add(CUT_OFF)
 
 
@@ -84,8 +106,9 @@ def media_tracks(path: Path, ignore_length: bool = False) -> list[Track]:
         for index, stream in enumerate(container.streams.audio):
             codec = stream.codec_context
             if codec and codec.sample_rate and codec.layout.nb_channels:
-                frames = None if ignore_length else _frames(container, stream) or None
-                shape = codec.sample_rate, codec.layout.nb_channels, frames
+                rate = _recorded_rate(container, stream)
+                frames = None if ignore_length else round(_seconds(container, stream) * rate) or None
+                shape = rate, codec.layout.nb_channels, frames
                 tracks.append(MediaTrack(path, *shape, exact=False, index=index, ignore_length=ignore_length))
         if not tracks:
             cause = "no audio track that can be decoded" if container.streams.audio else "it has no audio track"
@@ -110,10 +133,28 @@ def _open(path: Path, ignore_length: bool) -> InputContainer:
         raise InputError(f"{path}: {cause}") from error
 
 
-def _frames(container: InputContainer, stream: av.AudioStream) -> int:
-    if stream.duration and stream.time_base:
-        return round(stream.duration * stream.time_base * stream.codec_context.sample_rate)
-    return round((container.duration or 0) / av.time_base * stream.codec_context.sample_rate)
+def _recorded_rate(container: InputContainer, stream: av.AudioStream) -> int:
+    """FFmpeg decodes Opus at 48 kHz, and an Ogg file states the rate that it was made from."""
+    codec = stream.codec_context
+    if container.format.name != "ogg" or codec.codec.canonical_name != "opus":
+        return codec.sample_rate
+    stated = int.from_bytes((codec.extradata or b"")[12:16], "little")
+    return next((rate for rate in OPUS_RATES if rate >= stated > 0), codec.sample_rate)
+
+
+def _shares_clock(container: InputContainer) -> bool:
+    """Whether there are several streams to keep in step. A cover picture is none."""
+    streams = [*container.streams.audio, *container.streams.video]
+    return sum(not stream.disposition & av.stream.Disposition.attached_pic for stream in streams) > 1
+
+
+def _seconds(container: InputContainer, stream: av.AudioStream) -> float:
+    """From the file's start to the stream's end, as far as the headers tell."""
+    start = (container.start_time or 0) / av.time_base
+    if not (stream.duration and stream.time_base):  # Matroska states when the file ends
+        return max(0, (container.duration or 0) / av.time_base - start * ("webm" in container.format.name))
+    delay = float((stream.start_time or 0) * stream.time_base) - start if _shares_clock(container) else 0
+    return max(0, delay) + float(stream.duration * stream.time_base)
 
 
 def _states_length(container: InputContainer, stream: av.AudioStream) -> bool:
@@ -121,4 +162,4 @@ def _states_length(container: InputContainer, stream: av.AudioStream) -> bool:
     kinds = container.format.name.split(",")
     if "mp3" in kinds:
         return bool(stream.start_time)  # only a length tag states the encoder's delay
-    return "mp4" in kinds or "flac" in kinds or ("webm" in kinds and len(container.streams) == 1)
+    return bool({"mp4", "flac", "avi"} & set(kinds)) or ("webm" in kinds and len(container.streams) == 1)

@@ -35,6 +35,7 @@ class Recording:
         sample_rate, channels: Of the blocks.
         frames: The length, or None if the file does not say. For a compressed file it is an estimate
             until the blocks have been read to the end.
+        time_code: The first frame's number since midnight, if the first file is a broadcast WAV.
     """
 
     def __init__(
@@ -61,6 +62,8 @@ class Recording:
         self.channels = len(channels) if channels else present
         self.sample_rate = self._tracks[0].sample_rate
         self._first = round(start * self.sample_rate)
+        stated = self._tracks[0].time_code
+        self.time_code = None if stated is None else (stated + self._first) % 2**64
         self._most = math.inf if duration is None else max(1, round(duration * self.sample_rate))
         lengths = [each.frames for each in self._tracks if each.frames is not None]
         self.frames = int(min(max(0, min(lengths) - self._first), self._most)) if lengths else None

@@ -9,7 +9,9 @@ import numpy as np
 
 BLOCK_FRAMES = 1 << 16  # trades calls against memory
 CUT_OFF = "the file is cut off or damaged; the audio that is there was used"
-UNDERSTATED = "the header declares less audio than the file holds, as after a crash"
+UNDERSTATED = "the header declares less audio than the file holds, as after a crash; all of it was used"
+JOINED = "several files were joined end to end in this one"
+LEFT_OUT = "more follows the audio, but it could not be read with it, and was left out"
 
 
 @dataclass
@@ -20,6 +22,7 @@ class Track(abc.ABC):
         frames: The declared length, if there is one.
         exact: Whether `frames` is a count, and not an estimate.
         faults: What is wrong with the file. Decoding may find more.
+        time_code: The first frame's number since midnight, if the file states it.
     """
 
     path: Path
@@ -28,6 +31,7 @@ class Track(abc.ABC):
     frames: int | None
     exact: bool
     faults: set[str] = field(default_factory=set)
+    time_code: int | None = None
 
     @abc.abstractmethod
     def blocks(self, start: int = 0) -> Iterator[np.ndarray]:

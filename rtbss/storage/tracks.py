@@ -1,47 +1,18 @@
 """The audio tracks in a file, and the decoder that suits each."""
 
+import mimetypes
 import stat
-from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-import soundfile
-
 from rtbss.errors import InputError
-from rtbss.storage.headers import Length, check_length
-from rtbss.storage.track import BLOCK_FRAMES, CUT_OFF, UNDERSTATED, Track
+from rtbss.storage.headers import inspect
+from rtbss.storage.track import LEFT_OUT, UNDERSTATED, Track
+from rtbss.storage.uncompressed import sound_track
 
-
-class SoundTrack(Track):
-    """The audio of a file that libsndfile decodes."""
-
-    def blocks(self, start: int = 0) -> Iterator[np.ndarray]:
-        if self.exact and start >= (self.frames or 0):
-            return
-        try:
-            with self.path.open("rb") as file, _Sequential(file.fileno(), closefd=False) as sound:
-                if start:
-                    sound.seek(start)
-                while len(block := sound.read(BLOCK_FRAMES, "float32", always_2d=True)):
-                    start += len(block)
-                    yield block
-            if self.frames is not None and start < self.frames:
-                self.faults.add(CUT_OFF)
-        except soundfile.LibsndfileError:
-            # libsndfile gives up at the first damaged frame, and FFmpeg reads on.
-            from rtbss.storage.media import media_tracks
-
-            rescue = media_tracks(self.path)[0]
-            if rescue.sample_rate != self.sample_rate:
-                raise InputError(f"{self.path}: damaged at {start / self.sample_rate:.1f} s") from None
-            self.faults.add(CUT_OFF)
-            yield from rescue.blocks(start)
-
-
-class _Sequential(soundfile.SoundFile):
-    def seekable(self) -> bool:
-        """Otherwise soundfile seeks after every read, which fails in a FLAC file of undeclared length."""
-        return False
+# libsndfile opens these too, but it stops at a wrong length, at damage and where streams are chained, takes no notice
+# of timestamps, and leaves the channels in Vorbis's order.
+COMPRESSED = (b"fLaC", b"OggS", b"ID3", b"\xff")
 
 
 def find_tracks(path: Path) -> list[Track]:
@@ -53,24 +24,31 @@ def find_tracks(path: Path) -> list[Track]:
     if not status.st_size:
         raise InputError(f"{path}: no audio data; the file is empty")
     with path.open("rb") as file:
-        magic, length = file.read(4), check_length(file)
-    faults = {CUT_OFF} if length is Length.CUT_OFF else set()
-    if length is Length.UNDERSTATED:
-        faults = {f"{UNDERSTATED}; some of it may be missing" if magic == b"FORM" else UNDERSTATED}
+        magic, layout = file.read(4), inspect(file)
 
-    # libsndfile stops early in these, and in an MP3 file of varying bit rate without a length tag.
-    stops_early = length in (Length.UNDERSTATED, Length.CHAINED) and magic != b"FORM"
-    if not stops_early and not magic.startswith((b"ID3", b"\xff")):
-        try:
-            with path.open("rb") as file, _Sequential(file.fileno(), closefd=False) as sound:
-                frames = sound.frames if sound.frames < 1 << 62 else None
-                return [SoundTrack(path, sound.samplerate, sound.channels, frames, frames is not None, faults)]
-        except soundfile.LibsndfileError:
-            pass
+    if not magic.startswith(COMPRESSED) and (track := sound_track(path, layout.parts)):
+        tracks = [track]
+    else:
+        from rtbss.storage.media import media_tracks
 
-    from rtbss.storage.media import media_tracks
-
-    tracks = media_tracks(path, ignore_length=length is Length.UNDERSTATED)
+        # FFmpeg reads only the first of joined files, and only a WAV file past its declared length.
+        ignore_length = UNDERSTATED in layout.faults and magic in (b"RIFF", b"RF64", b"BW64")
+        if layout.parts[1:] or (UNDERSTATED in layout.faults and not ignore_length):
+            layout.faults = {LEFT_OUT}
+        tracks = media_tracks(path, ignore_length)
     for track in tracks:
-        track.faults |= faults
+        track.faults |= layout.faults
+        track.time_code = layout.time_code
     return tracks
+
+
+def is_audio(path: Path) -> bool:
+    """Whether a file of unknown kind begins with audio that decodes. Pictures and text are passed over quickly."""
+    with suppress(InputError, OSError):
+        if not path.is_file() or (mimetypes.guess_type(f"file{path.suffix}")[0] or "").startswith("image/"):
+            return False
+        with path.open("rb") as file:
+            if min(file.read(4096), default=ord("\t")) >= ord("\t"):  # text, and so is a playlist
+                return False
+        return next(find_tracks(path)[0].blocks(), None) is not None
+    return False

@@ -3,7 +3,7 @@ import pytest
 
 from rtbss import InputError
 from rtbss.files import separate_many
-from tests.recordings import QUICK, load_stems, mixture, names, save, total
+from tests.recordings import QUICK, ffmpeg, load_stems, mixture, names, save, total
 
 
 @pytest.fixture
@@ -36,6 +36,29 @@ def test_a_corpus_keeps_its_layout_survives_a_bad_file_and_resumes(corpus):
     save(corpus / "broken.wav")
     save(corpus / "day 2/take.aiff")
     assert statuses(separate_many(corpus, out, **QUICK)) == ["done", "skipped", "skipped", "done", "skipped"]
+
+
+def test_a_search_finds_whatever_can_be_read_and_nothing_else(tmp_path):
+    take, found = save(tmp_path / "take.wav"), ["a.ts", "b.mpg", "c.wmv", "d.tta", "e.nut", "f"]
+    (root := tmp_path / "in").mkdir()
+    for name in found[:-1]:
+        ffmpeg("-i", take, "-ar", 32000, root / name)
+    save(root / "f")
+    ffmpeg("-f", "lavfi", "-i", "color=size=32x32:duration=0.04", root / "picture.png", root / "silent film.ts")
+    (root / "script.ts").write_text("export const take = 1;\n")
+    (root / "list.m3u8").write_text("#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\na.ts\n#EXT-X-ENDLIST\n")
+    (root / "noise.bin").write_bytes(np.random.default_rng(0).bytes(100_000))
+    np.savez(root / "features.npz", mixture())
+    outcomes = separate_many(root, tmp_path / "out", **QUICK)
+    assert [(outcome.inputs[0].name, outcome.status) for outcome in outcomes] == [(name, "done") for name in found]
+
+
+def test_of_a_live_take_only_the_input_is_separated(tmp_path):
+    for name in ("input", "source_1", "source_2", "background"):
+        save(tmp_path / f"takes/take_001/{name}.wav")
+    save(tmp_path / "takes/source_1.wav")
+    outcomes = separate_many(tmp_path / "takes", tmp_path / "out", **QUICK)
+    assert [outcome.folder for outcome in outcomes] == [tmp_path / "out/source_1", tmp_path / "out/take_001/input"]
 
 
 def test_one_job_two_jobs_and_a_cluster_give_the_same_stems(corpus, tmp_path, monkeypatch):

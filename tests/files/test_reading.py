@@ -212,3 +212,15 @@ def test_tags_in_an_old_encoding_do_not_stop_the_reading(clean, tmp_path):
     path = convert(clean, tmp_path / "tagged.mka", "-metadata", "title=cafX", "-c:a", "pcm_f32le", "-write_crc32", "0")
     path.write_bytes(path.read_bytes().replace(b"cafX", b"caf\xe9"))
     np.testing.assert_array_equal(read_audio(path)[0], AUDIO.astype(np.float32))
+
+
+@pytest.mark.parametrize("channels", [3, 6, 8])
+@pytest.mark.parametrize("suffix", ["ogg", "opus"])
+def test_ogg_channels_come_in_the_order_of_the_original_and_of_mka(tmp_path, suffix, channels):
+    tones = 0.2 * np.sin(2 * np.pi * np.outer(np.arange(RATE) / RATE, 40 + 10 * np.arange(channels)))
+    layout = {3: "3.0", 6: "5.1", 8: "7.1"}[channels]
+    relabel = ["-af", f"channelmap={'|'.join(map(str, range(channels)))}:{layout}"]
+    ogg = convert(save(tmp_path / "tones.wav", tones), tmp_path / f"tones.{suffix}", *relabel)
+    for path in (ogg, convert(ogg, tmp_path / "tones.mka", "-c", "copy")):
+        audio, rate = read_audio(path)
+        assert list(np.abs(np.fft.rfft(audio, rate, axis=0)).argmax(axis=0)) == list(40 + 10 * np.arange(channels))
