@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from rtbss.devices import Live
 
 REPORT_SECONDS = 1.0  # without a console, new dropouts are reported at most this often
-STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
 
 
 @click.command()
@@ -100,8 +100,10 @@ def _owns_a_terminal() -> bool:
     """A background job that touched its terminal would be suspended, and the audio with it."""
     if not (os.isatty(0) and os.isatty(2)):
         return False
+    if sys.platform == "win32":
+        return os.isatty(1)  # the console draws on standard output there
     try:
-        return sys.platform == "win32" or os.tcgetpgrp(0) == os.getpgrp()
+        return os.tcgetpgrp(0) == os.getpgrp()
     except OSError:  # not its controlling terminal, so job control does not apply
         return True
 

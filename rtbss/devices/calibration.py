@@ -8,7 +8,8 @@ import soxr
 
 from rtbss.devices.inputs import Capture, channels_with_signal, listen
 from rtbss.devices.interface import Interface
-from rtbss.devices.patch import Name, candidate_channels, choose_devices, listed
+from rtbss.devices.lookup import Name
+from rtbss.devices.patch import candidate_channels, choose_devices, listed
 from rtbss.devices.portaudio import DeviceError
 from rtbss.errors import InputError
 from rtbss.limits import MIN_CHANNELS
@@ -60,31 +61,31 @@ class Calibrator:
     ) -> None:
         self._amplitude = _amplitude(level_db)
         patch = choose_devices(device, input_device, output_device, needs_input=True, default_output=True)
-        if not (patch.source and patch.sink):
+        if not (patch.input and patch.output):
             raise DeviceError("there is no output to play the sweep on; name one with --output-device")
-        if not len(outputs) or not 1 <= min(outputs) <= max(outputs) <= patch.sink.outputs:
-            raise InputError(f"the outputs are numbered from 1 to {patch.sink.outputs}, unlike {listed(outputs)}")
-        self.channels, self._chosen = candidate_channels(patch.source, channels, None), channels is not None
-        self.sample_rate, self._outputs = patch.source.sample_rate, tuple(outputs)
-        self._interface = Interface(patch.source, max(self.channels), patch.sink, max(outputs))
+        if not len(outputs) or not 1 <= min(outputs) <= max(outputs) <= patch.output.outputs:
+            raise InputError(f"the outputs are numbered from 1 to {patch.output.outputs}, unlike {listed(outputs)}")
+        self.channels, self._chosen = candidate_channels(patch.input, channels, None), channels is not None
+        self.sample_rate, self._outputs = patch.input.sample_rate, tuple(outputs)
+        self._interface = Interface(patch.input, max(self.channels), patch.output, max(outputs))
 
     def measure(self, output: int | None = None) -> np.ndarray:
         """Play one sweep on one of `outputs` (by default the first), and return ``(taps, channels)``.
 
         A clipped or too quiet take raises `InputError`, and may be tried again.
         """
-        source, sink = self._interface.input, self._interface.output
-        if not (source and sink) or output not in (None, *self._outputs):
+        stream_in, stream_out = self._interface.input, self._interface.output
+        if not (stream_in and stream_out) or output not in (None, *self._outputs):
             raise InputError(f"the sweep can play on output {listed(self._outputs)}, not on {output}")
-        played = self._amplitude * sweep(sink.sample_rate)
-        capture = Capture(source, self.channels)
+        played = self._amplitude * sweep(stream_out.sample_rate)
+        capture = Capture(stream_in, self.channels)
         self._interface.wait()
-        sink.play_once(played, output or self._outputs[0])
-        seconds = len(played) / sink.sample_rate + ROUND_TRIP_SECONDS + MAX_RESPONSE_SECONDS
+        stream_out.play_once(played, output or self._outputs[0])
+        seconds = len(played) / stream_out.sample_rate + ROUND_TRIP_SECONDS + MAX_RESPONSE_SECONDS
         take = listen(self._interface, capture, round(seconds * self.sample_rate))
         channels = self.channels if self._chosen else _microphones(take)
         take = take[:, [self.channels.index(number) for number in channels]]
-        response = room_response(take, _at_rate(played, sink.sample_rate, self.sample_rate), self.sample_rate)
+        response = room_response(take, _at_rate(played, stream_out.sample_rate, self.sample_rate), self.sample_rate)
         self.channels, self._chosen = channels, True
         return response
 

@@ -13,14 +13,14 @@ WINDOW_SECONDS = 0.2  # of one measurement; the outputs stay silent during the f
 WINDOW_PERIODS = 6  # at the least, for the average to mean anything
 
 
-def default_buffer(hop_seconds: float, source: Stream | None, sink: Stream) -> int:
+def default_buffer(hop_seconds: float, stream_in: Stream | None, stream_out: Stream) -> int:
     """Output frames from a frame's arrival to its playing: one hop's work and a margin, in whole periods."""
     # A driver with a long buffer may deliver all of it in one burst.
-    burst = source.latencies[0] / source.sample_rate if source else 0.0
-    seconds = hop_seconds + max(MARGIN_SECONDS, burst, sink.period / sink.sample_rate)
-    if source and source is not sink:
+    burst = stream_in.latencies[0] / stream_in.sample_rate if stream_in else 0.0
+    seconds = hop_seconds + max(MARGIN_SECONDS, burst, stream_out.period / stream_out.sample_rate)
+    if stream_in and stream_in is not stream_out:
         seconds += burst  # at some moment, two clocks' periods line up in the worst way
-    return math.ceil(seconds * sink.sample_rate / sink.period) * sink.period
+    return math.ceil(seconds * stream_out.sample_rate / stream_out.period) * stream_out.period
 
 
 class DelayKeeper:
@@ -34,10 +34,10 @@ class DelayKeeper:
     """
 
     def __init__(
-        self, source: Input, stream_in: Stream | None, playback: Playback, hop_seconds: float, buffer_ms: float | None
+        self, incoming: Input, stream_in: Stream | None, playback: Playback, hop_seconds: float, buffer_ms: float | None
     ) -> None:
         stream = playback.stream
-        self._source, self._playback = source, playback
+        self._incoming, self._playback = incoming, playback
         self._paced = stream_in is None  # a file arrives by the playback's own count: nothing to measure
         self.loop = DriftLoop() if stream_in not in (None, stream) else None
         self._stream_in, self._hop_seconds = stream_in, hop_seconds
@@ -74,11 +74,11 @@ class DelayKeeper:
         """Take a reading. Returns whether the output had to jump, as it must after a device lost frames."""
         if self.settled and not self.loop:
             return False
-        source, playback = self._source, self._playback
-        arrived, played = source.arrived, playback.played
+        incoming, playback = self._incoming, self._playback
+        arrived, played = incoming.arrived, playback.played
         if not (arrived and played):
             return False
-        self._readings.append(playback.position + (arrived - source.position) * playback.ratio - played)
+        self._readings.append(playback.position + (arrived - incoming.position) * playback.ratio - played)
         elapsed = played - self._window_start
         window = max(WINDOW_SECONDS * playback.stream.sample_rate, WINDOW_PERIODS * playback.stream.period)
         if elapsed < window or len(self._readings) < WINDOW_PERIODS:

@@ -30,23 +30,25 @@ class Stream:
         xruns: Overruns and underruns that the driver reported.
     """
 
-    def __init__(self, source: Device | None, inputs: int, sink: Device | None, outputs: int) -> None:
+    def __init__(self, input_device: Device | None, inputs: int, output_device: Device | None, outputs: int) -> None:
         self._sounddevice = portaudio.load()
         import rtmixer
 
-        devices = [device for device in (source, sink) if device]
+        devices = [device for device in (input_device, output_device) if device]
         self.name = " and ".join(dict.fromkeys(device.name for device in devices))
         self.sample_rate = devices[0].sample_rate
         self.period = self.xruns = self.callbacks = 0
         self._ring_type = rtmixer.RingBuffer
         self._silent_for, self._checked_at = 0.0, time.monotonic()
         settings = {"samplerate": self.sample_rate, "latency": "low"}
+        inputs = input_device.channels_to_open("input", inputs) if input_device else 0
+        outputs = output_device.channels_to_open("output", outputs) if output_device else 0
         with self._failing_to("open"):
-            if source and sink:
-                pair = source.index, sink.index
+            if input_device and output_device:
+                pair = input_device.index, output_device.index
                 self._stream = rtmixer.MixerAndRecorder(device=pair, channels=(inputs, outputs), **settings)
-            elif source:
-                self._stream = rtmixer.Recorder(device=source.index, channels=inputs, **settings)
+            elif input_device:
+                self._stream = rtmixer.Recorder(device=input_device.index, channels=inputs, **settings)
             else:
                 self._stream = rtmixer.Mixer(device=devices[0].index, channels=outputs, **settings)
         self._stated_latencies = np.atleast_1d(self._stream.latency).tolist()
@@ -127,22 +129,22 @@ class Interface:
         input, output: None for a direction that is not open.
     """
 
-    def __init__(self, source: Device | None, inputs: int, sink: Device | None, outputs: int) -> None:
+    def __init__(self, input_device: Device | None, inputs: int, output_device: Device | None, outputs: int) -> None:
         self.input: Stream | None = None
         self.output: Stream | None = None
         self._streams: list[Stream] = []
         self._graph = None
         self._lost = False
         try:
-            if any(device and device.on_jack for device in (source, sink)):
+            if any(device and device.on_jack for device in (input_device, output_device)):
                 from rtbss.devices.jack_graph import JackGraph
 
-                self._graph = JackGraph(source, sink)
-            if source and sink and source.shares_clock_with(sink):
-                self.input = self.output = self._open(source, inputs, sink, outputs)
+                self._graph = JackGraph(input_device, output_device)
+            if input_device and output_device and input_device.shares_clock_with(output_device):
+                self.input = self.output = self._open(input_device, inputs, output_device, outputs)
             else:
-                self.input = self._open(source, inputs, None, 0) if source else None
-                self.output = self._open(None, 0, sink, outputs) if sink else None
+                self.input = self._open(input_device, inputs, None, 0) if input_device else None
+                self.output = self._open(None, 0, output_device, outputs) if output_device else None
             if self._graph:
                 self._graph.find_own_ports()
             while any(stream.callbacks < SETTLE_CALLBACKS for stream in self._streams):
@@ -151,8 +153,8 @@ class Interface:
             self.close()
             raise
 
-    def _open(self, source: Device | None, inputs: int, sink: Device | None, outputs: int) -> Stream:
-        self._streams.append(stream := Stream(source, inputs, sink, outputs))
+    def _open(self, input_device: Device | None, inputs: int, output_device: Device | None, outputs: int) -> Stream:
+        self._streams.append(stream := Stream(input_device, inputs, output_device, outputs))
         stream.start()
         return stream
 

@@ -8,13 +8,15 @@ from rtbss.devices.portaudio import CLIENT_NAME, Device, DeviceError
 class JackGraph:
     """A JACK client without ports, which only looks. Make it before the stream opens."""
 
-    def __init__(self, source: Device | None, sink: Device | None) -> None:
+    def __init__(self, input_device: Device | None, output_device: Device | None) -> None:
         try:
             self._client = jack.Client(f"{CLIENT_NAME.decode()}-watch", no_start_server=True)
         except jack.JackError as error:
             raise DeviceError(f"could not reach the JACK server: {error}") from error
         self._devices = [
-            (device.name, feeds_us) for device, feeds_us in ((source, True), (sink, False)) if device and device.on_jack
+            (device.name, feeds_us)
+            for device, feeds_us in ((input_device, True), (output_device, False))
+            if device and device.on_jack
         ]
         self._earlier = {port.name for port in self._client.get_ports()}
         self._watched: list[tuple[str, str, list[str]]] = []

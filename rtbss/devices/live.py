@@ -15,7 +15,8 @@ from rtbss.devices import monitor, playback
 from rtbss.devices.controls import Controls, choose_outputs, routing
 from rtbss.devices.inputs import PROBE_SECONDS, Capture, listen
 from rtbss.devices.interface import Interface
-from rtbss.devices.patch import Name, candidate_channels, choose_devices, listed, pick_channels
+from rtbss.devices.lookup import Name
+from rtbss.devices.patch import candidate_channels, choose_devices, listed, pick_channels
 from rtbss.devices.path import AudioPath
 from rtbss.devices.recorder import Recorder
 from rtbss.devices.worker import Worker, prompt_interpreter
@@ -125,10 +126,10 @@ class Live:
             self._prepare_output(outputs, mix)
             monitor.warm_up()
             playback.warm_up()
-            source, sink = self._patch.source, self._patch.sink
-            self._interface = Interface(source, max(self.channels), sink, max(self.outputs, default=0))
+            patch = self._patch
+            self._interface = Interface(patch.input, max(self.channels), patch.output, max(self.outputs, default=0))
             running.callback(self._interface.close)
-            if source and channels is None and len(self.channels) > MIN_CHANNELS:
+            if patch.input and channels is None and len(self.channels) > MIN_CHANNELS:
                 self._probe()
             recorder = None if record is None else self._start_recorder(record, running)
             self.take = recorder.take if recorder else None
@@ -190,9 +191,9 @@ class Live:
             self.notices += recording.notices
             with naming(recording.label):
                 self._warm_separator(len(self.channels))
-        elif source := self._patch.source:
-            self.input_name, self.sample_rate = source.name, source.sample_rate
-            self.channels = candidate_channels(source, channels, self._needed)
+        elif device := self._patch.input:
+            self.input_name, self.sample_rate = device.name, device.sample_rate
+            self.channels = candidate_channels(device, channels, self._needed)
             known = self._needed if channels is None else None
             self._warm_separator(min(known or len(self.channels), len(self.channels)))
 
@@ -206,22 +207,22 @@ class Live:
         self.separator.warm_up()
 
     def _prepare_output(self, outputs: Sequence[int] | None, mix: bool) -> None:
-        sink, named, stems = self._patch.sink, self._patch.sink_named, self.separator.stem_count
-        self.output_name = sink.name if sink else None
+        device, named, stems = self._patch.output, self._patch.output_named, self.separator.stem_count
+        self.output_name = device.name if device else None
         self.outputs: tuple[int, ...] = ()
         self.mix = False
-        if sink:
+        if device:
             # The system's default is a pair of speakers or headphones, however many channels it claims.
-            self.outputs, self.mix = choose_outputs(stems, sink.outputs, outputs, mix or not (named or outputs))
+            self.outputs, self.mix = choose_outputs(stems, device.outputs, outputs, mix or not (named or outputs))
         elif outputs is not None:
             raise InputError("outputs are chosen, but there is no output device; name one with --output-device")
         muted = not named and not self._recording  # a file cannot howl
-        if muted and sink:
+        if muted and device:
             self.notices.append(
                 "Monitoring starts muted, because open speakers would howl. Unmute it on headphones, "
                 "or name the output with --device or --output-device."
             )
-        elif not sink:
+        elif not device:
             cause = f"{self.input_name} has no outputs" if named else "No output is named"
             self.notices.append(f"{cause}, so monitoring stays muted; --output-device names one.")
         self.controls = Controls(routing(stems, len(self.outputs), self.mix), muted)

@@ -6,50 +6,52 @@ from dataclasses import dataclass
 import numpy as np
 
 from rtbss.devices.inputs import PROBED_CHANNELS, channels_with_signal
-from rtbss.devices.portaudio import Device, find_device, find_outputs_of, matching_devices
+from rtbss.devices.lookup import Name, find_device, find_end, matching_devices, other_end
+from rtbss.devices.portaudio import Device
 from rtbss.errors import InputError
 from rtbss.limits import MAX_CHANNELS, MIN_CHANNELS
 from rtbss.storage.reading import check_selection
 
-Name = str | int | None
-
 
 @dataclass(frozen=True)
 class Patch:
-    """The two ends. `sink_named` says that the user chose the output, and so knows what is plugged in."""
+    """The two ends. `output_named` says that the user chose the output, and so knows what is plugged in."""
 
-    source: Device | None
-    sink: Device | None
-    sink_named: bool
+    input: Device | None
+    output: Device | None
+    output_named: bool
 
 
 def choose_devices(
     device: Name, input_device: Name, output_device: Name, *, needs_input: bool, default_output: bool
 ) -> Patch:
     """`device` stands for whichever end is not named apart. `default_output` allows the system's output."""
-    source = find_device(device if input_device is None else input_device, "input") if needs_input else None
+    listening = None
+    if needs_input:
+        listening = find_end(device, "input") if input_device is None else find_device(input_device, "input")
     if output_device is not None:
-        return Patch(source, find_device(output_device, "output"), True)
+        return Patch(listening, find_device(output_device, "output", listening), True)
     if device is not None:
-        if source and input_device is None:
-            return Patch(source, find_outputs_of(source, device), True)
-        return Patch(source, find_device(device, "output"), True)
-    if not needs_input:
+        if listening and input_device is None:
+            return Patch(listening, other_end(listening, "output", device), True)
+        return Patch(listening, find_end(device, "output", listening), True)
+    if not default_output:
+        return Patch(listening, None, False)
+    if not listening:  # a file that is neither heard nor kept is a mistake
         return Patch(None, find_device(None, "output"), False)
-    defaults = matching_devices(None, "output") if default_output else []
-    return Patch(source, defaults[0] if defaults else None, False)
+    return Patch(listening, next(iter(matching_devices(None, "output")), None), False)
 
 
-def candidate_channels(source: Device, channels: Sequence[int] | None, needed: int | None) -> tuple[int, ...]:
+def candidate_channels(device: Device, channels: Sequence[int] | None, needed: int | None) -> tuple[int, ...]:
     """The inputs to open: those named, or else the first eight, or more if the room model has more."""
-    if source.inputs < MIN_CHANNELS:
-        raise InputError(f"{source.name} has one input, and separation needs {MIN_CHANNELS} microphones or more")
+    if device.inputs < MIN_CHANNELS:
+        raise InputError(f"{device.name} has one input, and separation needs {MIN_CHANNELS} microphones or more")
     if channels is None:
-        return tuple(range(1, 1 + min(source.inputs, max(PROBED_CHANNELS, needed or 0))))
+        return tuple(range(1, 1 + min(device.inputs, max(PROBED_CHANNELS, needed or 0))))
     named = tuple(map(int, channels))
     check_selection(named, 0, None)
-    if max(named) > source.inputs:
-        raise InputError(f"{source.name} has no input {max(named)}; the last is {source.inputs}")
+    if max(named) > device.inputs:
+        raise InputError(f"{device.name} has no input {max(named)}; the last is {device.inputs}")
     if not MIN_CHANNELS <= len(named) <= MAX_CHANNELS:
         raise InputError(f"separation needs {MIN_CHANNELS} to {MAX_CHANNELS} microphones, not {len(named)}")
     return named

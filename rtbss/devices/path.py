@@ -53,8 +53,10 @@ class AudioPath:
         self.monitor = Monitor(rate, separator.channels, controls)
         drifts = interface.input not in (None, interface.output)
         out = self.playback = Playback(interface.output, outputs, rate, drifts) if interface.output else None
-        self._source = _open_input(inputs, interface.input, out)
-        self.keeper = DelayKeeper(self._source, interface.input, out, separator.hop / rate, buffer_ms) if out else None
+        self._incoming = _open_input(inputs, interface.input, out)
+        self.keeper = (
+            DelayKeeper(self._incoming, interface.input, out, separator.hop / rate, buffer_ms) if out else None
+        )
         self._limit = math.inf if duration is None else max(1, round(duration * rate))
         self._max_block = round(MAX_BLOCK_SECONDS * rate)
         # With nobody listening there is no deadline but the ring's length.
@@ -73,20 +75,20 @@ class AudioPath:
 
     @property
     def finished(self) -> bool:
-        return self._source.finished or self.frames >= self._limit
+        return self._incoming.finished or self.frames >= self._limit
 
     def step(self) -> bool:
         """Handle one block, and return whether more is waiting."""
         if self.keeper and self.keeper.poll():
             self._count_gap(0)
-        waiting = int(min(self._source.arrived - self._source.position, self._limit - self.frames))
+        waiting = int(min(self._incoming.arrived - self._incoming.position, self._limit - self.frames))
         if waiting <= 0:
             return False
         if waiting > self._max_backlog:
             self._pass_over(self._read_all(waiting))
             return False
         began = time.perf_counter()
-        audio = self._source.read(min(waiting, self._max_block))
+        audio = self._incoming.read(min(waiting, self._max_block))
         if not (frames := len(audio)):
             return False
         result = self._separator.process(audio)
@@ -103,12 +105,12 @@ class AudioPath:
         """Call a few times a second. Recovers from a stall that outlasted the rings."""
         if self._recorder:
             self._recorder.check()
-        if self._source.stopped or (self.playback and self.playback.stopped):
+        if self._incoming.stopped or (self.playback and self.playback.stopped):
             self._restart()
         if self.playback and self.keeper:
             self.playback.recycle()
             self.keeper.follow_period()
-        self._last_seen = time.monotonic(), self._source.arrived
+        self._last_seen = time.monotonic(), self._incoming.arrived
 
     def finish(self) -> None:
         """Send on what the separator still holds."""
@@ -139,9 +141,9 @@ class AudioPath:
         self._dropping = True
 
     def _read_all(self, frames: int) -> np.ndarray:
-        blocks = [self._source.read(frames)]
-        while (frames := frames - len(blocks[-1])) and not self._source.finished:
-            blocks.append(self._source.read(frames))
+        blocks = [self._incoming.read(frames)]
+        while (frames := frames - len(blocks[-1])) and not self._incoming.finished:
+            blocks.append(self._incoming.read(frames))
         return np.concatenate(blocks)
 
     def _pass_over(self, audio: np.ndarray) -> None:
@@ -159,15 +161,15 @@ class AudioPath:
         self._count_gap(len(audio))
 
     def _restart(self) -> None:
-        source = self._source
-        if isinstance(source, Capture):  # a file simply waits
+        incoming = self._incoming
+        if isinstance(incoming, Capture):  # a file simply waits
             seen_at, arrived_then = self._last_seen
             due = arrived_then + round((time.monotonic() - seen_at) * self._rate)
-            self._pass_over(self._read_all(int(min(source.arrived - source.position, self._limit - self.frames))))
-            lost = int(min(max(due - source.position, 0), self._limit - self.frames))
+            self._pass_over(self._read_all(int(min(incoming.arrived - incoming.position, self._limit - self.frames))))
+            lost = int(min(max(due - incoming.position, 0), self._limit - self.frames))
             self._pass_over(np.broadcast_to(np.float32(0), (lost, self._separator.channels)))
         self._count_gap(0)
-        source.restart()
+        incoming.restart()
         if self.playback and self.keeper:
             self.playback.restart()
             self.playback.fade_in()

@@ -1,14 +1,14 @@
-"""Loading PortAudio, and finding its devices. It is loaded on first use, so file work never needs it."""
+"""Loading PortAudio, and listing its devices. It is loaded on first use, so file work never needs it."""
 
 import ctypes
 import ctypes.util
 import functools
+import os
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from rtbss.errors import InputError
-
 CLIENT_NAME = b"rtbss"  # of the node on JACK and PipeWire; PortAudio keeps a pointer to these bytes
+ASIO, WASAPI = "ASIO", "Windows WASAPI"
 
 Direction = Literal["input", "output"]
 
@@ -35,6 +35,14 @@ class Device:
         """Whether it is a client of JACK, or of PipeWire through its JACK library."""
         return self.host.startswith("JACK")
 
+    def channels(self, direction: Direction) -> int:
+        """How many it has of those."""
+        return self.inputs if direction == "input" else self.outputs
+
+    def channels_to_open(self, direction: Direction, wanted: int) -> int:
+        """WASAPI refuses a shared stream that has fewer channels than the device."""
+        return max(wanted, self.channels(direction)) if self.host == WASAPI else wanted
+
     def shares_clock_with(self, other: "Device") -> bool:
         """Whether both are known to run at exactly the same rate."""
         return self.index == other.index or (self.on_jack and other.on_jack)
@@ -43,6 +51,7 @@ class Device:
 @functools.cache
 def load() -> Any:
     """The `sounddevice` module."""
+    os.environ.setdefault("SD_ENABLE_ASIO", "1")  # on Windows, many interfaces offer more than pairs only there
     try:
         # The name counts only if it is set before the import, which starts PortAudio.
         library = ctypes.util.find_library("portaudio")
@@ -62,6 +71,9 @@ def list_devices() -> list[Device]:
     sounddevice = load()
     hosts = sounddevice.query_hostapis()
     default_input, default_output = sounddevice.default.device
+    for host in hosts:
+        if host["name"] == WASAPI:  # PortAudio's own defaults are the same devices on MME, 90 ms later each way
+            default_input, default_output = host["default_input_device"], host["default_output_device"]
     return [
         Device(
             index=index,
@@ -75,42 +87,3 @@ def list_devices() -> list[Device]:
         )
         for index, found in enumerate(sounddevice.query_devices())
     ]
-
-
-def matching_devices(name: str | int | None, direction: Direction) -> list[Device]:
-    """The devices with that number, or with every word of `name` in their name or host. None: the default."""
-    usable = [device for device in list_devices() if getattr(device, f"{direction}s")]
-    if name is None:
-        return [device for device in usable if getattr(device, f"default_{direction}")]
-    wanted = str(name).strip().casefold()
-    if wanted.isdecimal():
-        return [device for device in usable if device.index == int(wanted)]
-    return (
-        [device for device in usable if device.name.casefold() == wanted]
-        or [device for device in usable if _has_words(device.name, wanted)]
-        or [device for device in usable if _has_words(f"{device.name} {device.host}", wanted)]
-    )
-
-
-def _has_words(text: str, words: str) -> bool:
-    return bool(words) and all(word in text.casefold() for word in words.split())
-
-
-def find_device(name: str | int | None, direction: Direction) -> Device:
-    """The one device that `name` stands for."""
-    found = matching_devices(name, direction)
-    if len(found) > 1:
-        choices = "; ".join(f"{device.index} ({device.name}, {device.host})" for device in found)
-        raise InputError(f"{name!r} fits several {direction} devices, so give its number: {choices}")
-    if not found:
-        missing = f"default {direction} device" if name is None else f"{direction} device like {name!r}"
-        raise DeviceError(f"there is no {missing}; `rtbss devices` lists what there is")
-    return found[0]
-
-
-def find_outputs_of(device: Device, name: str | int) -> Device | None:
-    """The outputs of the interface whose inputs `name` found. Some hosts list the two apart."""
-    if device.outputs:
-        return device
-    others = [other for other in matching_devices(name, "output") if other.host == device.host]
-    return others[0] if len(others) == 1 else None

@@ -1,6 +1,7 @@
 """The thread that moves the audio."""
 
 import gc
+import math
 import sys
 import threading
 import time
@@ -11,6 +12,7 @@ from rtbss.devices.interface import CHECK_SECONDS, Interface
 from rtbss.devices.path import AudioPath
 
 POLL_SECONDS = 0.001  # the rings cannot be waited on; shorter polls cost processor time
+WAIT_SLICE_SECONDS = 0.1  # on Windows, Ctrl-C is seen only between waits on a lock
 SWITCH_SECONDS = 0.0002  # how long another Python thread may keep the worker waiting, each time it pauses
 
 
@@ -43,8 +45,10 @@ class Worker:
 
     def wait(self, timeout: float | None) -> bool:
         """Whether it ended in time. What broke it is raised, once."""
-        if not self._ended.wait(timeout):
-            return False
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        while not self._ended.wait(min(max(deadline - time.monotonic(), 0), WAIT_SLICE_SECONDS)):
+            if time.monotonic() >= deadline:
+                return False
         error, self._error = self._error, None
         if error:
             raise error

@@ -54,12 +54,12 @@ class StandIn:
 
 if __name__ == "__main__":
     from rtbss.cli import main
-    from rtbss.devices import playback, portaudio
+    from rtbss.devices import lookup, playback, portaudio
 
     rtbss.Separator = StandIn
     playback.RING_SECONDS = float(os.environ.get("STAND_IN_RING", playback.RING_SECONDS))
     if os.environ.get("STAND_IN_TWO_CLOCKS"):
         portaudio.Device.shares_clock_with = lambda *_: False
     if name := os.environ.get("STAND_IN_DEFAULT_OUTPUT"):
-        portaudio.load().default.device = None, portaudio.find_device(name, "output").index
+        portaudio.load().default.device = None, lookup.find_device(name, "output").index
     main()

@@ -232,7 +232,7 @@ def test_without_portaudio_it_says_how_to_install_it(python):
 RTMIXER_TRAPS = """
 import dataclasses, gc, sys, time, numpy as np, pytest, rtbss.devices
 from rtbss.devices.interface import Interface
-from rtbss.devices.portaudio import find_device
+from rtbss.devices.lookup import find_device
 from tests.devices.stand_in import StandIn
 
 system = find_device("system", "input")
