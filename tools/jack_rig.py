@@ -102,6 +102,7 @@ class Rig:
 
     Attributes:
         frames: Its time.
+        gains: Of the microphones, which may be changed while it runs.
         xruns: That the server reported in that time.
     """
 
@@ -112,6 +113,7 @@ class Rig:
 
         self.name, self.frames, self.xruns = name, 0, 0
         self._audio, self._blocks = np.asarray(audio, np.float32), []
+        self.gains = np.ones(audio.shape[1], np.float32)
         self._room = None
         if room is not None:
             self._size = 1 << (room.shape[1] + server.period).bit_length()
@@ -131,7 +133,7 @@ class Rig:
         heard = np.empty((frames, len(self.speakers)), np.float32)
         for column, port in enumerate(self.speakers):
             heard[:, column] = port.get_array()
-        block = self.sent(self.frames, frames)
+        block = self.sent(self.frames, frames) * self.gains
         if self._room is not None:
             spectra = np.einsum("fs,sfm->fm", np.fft.rfft(heard, self._size, axis=0), self._room)
             self._echo += np.fft.irfft(spectra, axis=0)

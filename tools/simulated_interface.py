@@ -113,6 +113,12 @@ class SimulatedInterface:
         for stream in filter(None, (self.input, self.output)):
             stream.run_until(self.now)
 
+    def suspend(self, seconds: float) -> None:
+        """Let time pass in which the callbacks do not run either, as when the whole process is stopped."""
+        self.now += seconds
+        for stream in {self.input, self.output} - {None}:
+            stream.frames += round(seconds * stream.true_rate / stream.period) * stream.period
+
     def run(self, path: AudioPath, seconds: float, longest_sleep: float = 0.003) -> None:
         """Be the worker for a while, waking at irregular times."""
         end = self.now + seconds

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -88,6 +89,12 @@ def printable(text: object) -> str:
 def say(text: object) -> None:
     """Print one line to standard error, which stays free when audio goes to standard output."""
     click.echo(printable(text), file=sys.stderr)  # a progress bar replaces sys.stderr while it shows
+
+
+def stop_signals() -> list[signal.Signals]:
+    """Those that ask a run to end. What is ignored, as under nohup, stays so, but for Ctrl-C."""
+    known = (getattr(signal, name, None) for name in ("SIGTERM", "SIGHUP", "SIGBREAK"))
+    return [signal.SIGINT, *(number for number in known if number and signal.getsignal(number) != signal.SIG_IGN)]
 
 
 @functools.cache

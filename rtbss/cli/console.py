@@ -13,7 +13,6 @@ from textual.containers import VerticalScroll
 from textual.widgets import Static
 
 from rtbss.cli.common import printable
-from rtbss.cli.console_link import Command
 from rtbss.limits import MAX_SOURCES
 
 FRAMES_PER_SECOND = 12  # more is smoother, and costs processor time
@@ -32,6 +31,8 @@ KEYS = (
     ("r r", "relearn"),
     ("q", "quit"),
 )
+
+Command = tuple[str, int]  # a name, and the strip that is selected
 
 
 class Console(App[None]):
@@ -144,6 +145,8 @@ def summary(state: SimpleNamespace) -> Text:
     ):
         if on:
             text.append("  ").append(f" {name} ", f"bold reverse {colour}")
+    for warning in state.warnings:
+        text.append(f"\n{printable(warning)}", "bold red")
     return text
 
 

@@ -13,14 +13,13 @@ from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rtbss.cli.console import Command
     from rtbss.devices import Live
 
 GAIN_STEP_DB = 1.0
 POLL_SECONDS = 0.1
 LEAVE_SECONDS = 5.0  # the longest that the console may take to give the screen back
 NICENESS = 10
-
-Command = tuple[str, int]  # a name, and the strip that is selected
 
 
 def serve_console(run: "Live") -> None:
@@ -56,7 +55,7 @@ def _terminal_restored() -> Iterator[None]:
             termios.tcsetattr(sys.stdin, termios.TCSANOW, settings)
 
 
-def obey(run: "Live", command: Command) -> None:
+def obey(run: "Live", command: "Command") -> None:
     """Do what a key asks."""
     from rtbss.devices.controls import MAX_GAIN_DB, MIN_GAIN_DB, Which
 

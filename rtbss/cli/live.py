@@ -4,19 +4,13 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from rtbss.cli import common
 from rtbss.cli.common import PATH, ChannelList, say
 from rtbss.cli.devices import device_options
-
-if TYPE_CHECKING:
-    from rtbss.devices import Live
-
-REPORT_SECONDS = 1.0  # without a console, new dropouts are reported at most this often
-STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
 
 
 @click.command()
@@ -74,26 +68,28 @@ def live(
         check_profile_path(save_profile, force or updating, [options["file"]] if options["file"] else [])
 
     import rtbss
+    from rtbss.cli import live_report
     from rtbss.devices import Live
 
     common.announce_compilation()
     start = rtbss.Profile.load(profile) if profile else None
     with Live(filters=filters or None, profile=start, **options) as run:
-        for number in STOP_SIGNALS:
-            if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:  # nohup still holds
-                signal.signal(number, lambda *_: run.stop())
+        for number in common.stop_signals():
+            signal.signal(number, lambda *_: run.stop())
         try:
-            for line in (*_describe(run), *run.notices):
+            for line in (*live_report.describe(run), *run.notices):
                 say(line)
             if not no_console and _owns_a_terminal():
                 from rtbss.cli.console_link import serve_console
 
                 serve_console(run)
-            _report_until_the_end(run)
+            live_report.follow(run)
         finally:
             if save_profile:  # an evening's learning is worth keeping, even if the device was lost
                 run.separator.profile().save(save_profile)
-            say(_summarise(run))
+            say(live_report.summarise(run))
+    if failure := live_report.failure(run.status()):
+        raise click.ClickException(failure)
 
 
 def _owns_a_terminal() -> bool:
@@ -106,37 +102,3 @@ def _owns_a_terminal() -> bool:
         return os.tcgetpgrp(0) == os.getpgrp()
     except OSError:  # not its controlling terminal, so job control does not apply
         return True
-
-
-def _describe(run: "Live") -> list[str]:
-    from rtbss.devices.patch import listed
-
-    stems = run.separator.stem_count
-    lines = [f"Listening to {run.input_name}, inputs {listed(run.channels)}, at {run.sample_rate} Hz."]
-    if run.output_name:
-        what = f"A monitor mix of {stems} stems plays" if run.mix else "The stems play"
-        lines.append(
-            f"{what} on {run.output_name}, outputs {listed(run.outputs)}, about {run.status().latency_ms:.0f} ms later."
-        )
-    return lines + ([f"Recording to {run.take}."] if run.take else [])
-
-
-def _report_until_the_end(run: "Live") -> None:
-    reported = run.status().dropouts
-    while not run.wait(REPORT_SECONDS):
-        status = run.status()
-        if status.dropouts > reported:
-            reported = status.dropouts
-            say(f"Dropout {reported}, by second {status.seconds:.0f}; a longer --buffer forgives more.")
-
-
-def _summarise(run: "Live") -> str:
-    status = run.status()
-    parts = [f"{status.dropouts} dropout{'s' * (status.dropouts != 1)}"]
-    if status.dropouts:
-        parts[0] += f" ({1000 * status.dropped_seconds:.0f} ms in all)"
-    if status.xruns:
-        parts.append(f"{status.xruns} xrun{'s' * (status.xruns != 1)} reported by the driver")
-    if status.bad_samples:
-        parts.append(f"{status.bad_samples} NaN or infinite samples taken as zero")
-    return f"Ran for {status.seconds:.1f} s, with {', '.join(parts)}."

@@ -18,7 +18,7 @@ PIPE = Path("-")
 
 
 @click.command(short_help="Run the live engine on a file or a pipe.")
-@click.argument("source", required=False, type=common.PATH, metavar="[FILE or -]")
+@click.argument("file", required=False, type=common.PATH, metavar="[FILE or -]")
 @click.option(
     "-o",
     "--output",
@@ -46,7 +46,7 @@ PIPE = Path("-")
 @common.frozen_option
 @file_options
 def stream(
-    source: Path | None, output: Path | None, mics: tuple[Path, ...], rate: int | None, encoding: str, **options: Any
+    file: Path | None, output: Path | None, mics: tuple[Path, ...], rate: int | None, encoding: str, **options: Any
 ) -> None:
     """Separate as `rtbss live` would, with the latency taken out.
 
@@ -57,12 +57,12 @@ def stream(
       rtbss stream --rate 48000 --channels 2 --sources 3 --mono |
       sox -t f32 -r 48000 -c 4 - out.wav
     """
-    if source and mics:
+    if file and mics:
         raise click.UsageError("give either one file or --mics")
     from rtbss.files import RawInput, stream_file, stream_pipe
 
-    piped = not mics and source in (None, PIPE)
-    audio: Any = mics or source
+    piped = not mics and file in (None, PIPE)
+    audio: Any = mics or file
     if piped:
         channels = options.pop("channels")
         if not rate or not channels or channels[1:] not in ((), tuple(range(2, channels[-1] + 1))):
@@ -85,8 +85,8 @@ def stream(
 
 @contextlib.contextmanager
 def _ending_on_signals(piped: bool) -> Iterator[None]:
-    """Take the first Ctrl-C or SIGTERM as the end of a pipe, whose audio cannot be had again."""
-    previous = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if piped}
+    """Take the first signal to stop as the end of a pipe, whose audio cannot be had again."""
+    previous = {number: signal.getsignal(number) for number in common.stop_signals() if piped}
 
     def restore() -> None:
         for number, handler in previous.items():

@@ -2,7 +2,8 @@
 
 from rtbss.devices.calibration import Calibrator
 from rtbss.devices.controls import Controls
-from rtbss.devices.live import Live, Status
+from rtbss.devices.live import Live
 from rtbss.devices.portaudio import Device, DeviceError, list_devices
+from rtbss.devices.status import Status
 
 __all__ = ["Calibrator", "Controls", "Device", "DeviceError", "Live", "Status", "list_devices"]

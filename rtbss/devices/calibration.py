@@ -33,8 +33,8 @@ def _amplitude(level_db: float) -> np.float32:
     return np.float32(10 ** (level_db / 20))
 
 
-def _microphones(take: np.ndarray) -> tuple[int, ...]:
-    found = channels_with_signal(take)
+def _microphones(take: np.ndarray, sample_rate: int) -> tuple[int, ...]:
+    found = channels_with_signal(take, sample_rate)
     if len(found) < MIN_CHANNELS:
         heard = f"only input {found[0]} carries" if found else "no input carries"
         raise InputError(f"the sweep is too quiet: {heard} signal, and separation needs two microphones")
@@ -83,7 +83,7 @@ class Calibrator:
         stream_out.play_once(played, output or self._outputs[0])
         seconds = len(played) / stream_out.sample_rate + ROUND_TRIP_SECONDS + MAX_RESPONSE_SECONDS
         take = listen(self._interface, capture, round(seconds * self.sample_rate))
-        channels = self.channels if self._chosen else _microphones(take)
+        channels = self.channels if self._chosen else _microphones(take, self.sample_rate)
         take = take[:, [self.channels.index(number) for number in channels]]
         response = room_response(take, _at_rate(played, stream_out.sample_rate, self.sample_rate), self.sample_rate)
         self.channels, self._chosen = channels, True

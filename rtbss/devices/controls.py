@@ -56,6 +56,7 @@ class Controls:
     Attributes:
         strips: The stems' settings, then the background's.
         gains: ``(stems + 2, outputs)``, what all that comes to; the last row is the unprocessed input.
+        unseparated_gains: The same for when there are no stems: the input, at each output's highest gain up to 1.
     """
 
     def __init__(self, routes: np.ndarray, muted: bool = False) -> None:
@@ -116,3 +117,6 @@ class Controls:
                 if not strip.muted and (strip.soloed or not any_soloed):
                     gains[row] = math.pow(10, strip.gain_db / 20) * self._routes[row]
         self.gains = gains * (not self._muted)  # replaced whole, so the audio never sees half a change
+        unseparated = np.zeros_like(gains)
+        unseparated[-1] = np.minimum(self.gains.max(axis=0), 1)
+        self.unseparated_gains = unseparated

@@ -1,20 +1,22 @@
-"""Where live audio comes from: a device's microphones, or a file at the pace of the outputs."""
+"""Where live audio comes from: a device's microphones, or a file at the pace of the outputs or the clock."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 import numpy as np
 
+from rtbss.checks import without_bad_samples
 from rtbss.devices.interface import Interface, Stream
 from rtbss.devices.playback import Playback, ring_memory
+from rtbss.signal.channels import Channels
 from rtbss.storage.reading import Recording
 
 PROBED_CHANNELS = 8
 PROBE_SECONDS = 0.4  # longer hears more of a quiet room, and starts later
-SIGNAL_FLOOR_DB = -90.0  # under a microphone in a quiet room, over an input with nothing plugged in
-SIGNAL_RANGE_DB = 45.0  # microphones in one room lie within this of the loudest
-COPY_DB = -80.0  # a real microphone has more than this that the others do not explain
+UNHEARD_LEAD_SECONDS = 0.2  # a file that nobody hears waits once it is this far ahead, and so loses nothing
+EMPTY_SOCKET_DB = -90.0  # under a microphone in a quiet room, over an input with nothing plugged in
+MIX_DB = -80.0  # a real microphone has more than this that the others do not explain
 
 
 class Input(Protocol):
@@ -25,6 +27,7 @@ class Input(Protocol):
         finished: Whether no more will come.
     """
 
+    channels: int
     position: int
     finished: bool
 
@@ -49,14 +52,14 @@ class Capture:
     finished = False
 
     def __init__(self, stream: Stream, channels: Sequence[int]) -> None:
-        self._stream, self._channels = stream, channels
+        self._stream, self._numbers, self.channels = stream, channels, len(channels)
         self._action = None
         self.restart()
 
     def restart(self) -> None:
         self.close()
-        self._ring = self._stream.ring(ring_memory(self._stream.sample_rate, len(self._channels)))
-        self._action = self._stream.record(self._ring, self._channels)
+        self._ring = self._stream.ring(ring_memory(self._stream.sample_rate, self.channels))
+        self._action = self._stream.record(self._ring, self._numbers)
         self.position = 0
 
     @property
@@ -68,7 +71,7 @@ class Capture:
         return not self._stream.is_running(self._action)
 
     def read(self, frames: int) -> np.ndarray:
-        block = np.empty((frames, len(self._channels)), np.float32)
+        block = np.empty((frames, self.channels), np.float32)
         frames = self._ring.readinto(block)
         self.position += frames
         return block[:frames]
@@ -78,24 +81,33 @@ class Capture:
 
 
 class FileInput:
-    """A recording that arrives as fast as `playback` plays. It is decoded one block ahead, on a thread."""
+    """A recording that arrives as fast as `playback` plays or, with none, as `clock` runs.
+
+    It is decoded one block ahead, on a thread.
+    """
 
     stopped = False
 
-    def __init__(self, recording: Recording, playback: Playback) -> None:
-        self._playback = playback
+    def __init__(self, recording: Recording, playback: Playback | None, clock: Callable[[], float]) -> None:
+        self.channels, self._rate = recording.channels, recording.sample_rate
+        self._playback, self._clock = playback, clock
         self._blocks = recording.blocks()
         self._decoded = next(self._blocks)
         self._decoder = ThreadPoolExecutor(1, "rtbss-file")
         self._ahead = self._decoder.submit(next, self._blocks, None)
         self.position, self.finished = 0, False
+        self._began = clock()
 
     def restart(self) -> None:
         self.position = 0
 
     @property
     def arrived(self) -> int:
-        return int(self._playback.played / self._playback.ratio)
+        if self._playback:
+            return int(self._playback.played / self._playback.ratio)
+        now = self._clock()
+        self._began = max(self._began, now - self.position / self._rate - UNHEARD_LEAD_SECONDS)
+        return int((now - self._began) * self._rate)
 
     def read(self, frames: int) -> np.ndarray:
         block, self._decoded = self._decoded[:frames], self._decoded[frames:]
@@ -109,19 +121,25 @@ class FileInput:
         return block
 
 
-def channels_with_signal(audio: np.ndarray) -> tuple[int, ...]:
-    """The numbers, from 1, of the channels that have a microphone of their own."""
-    own = np.nan_to_num(audio.T.astype(np.float64, order="C"), nan=0, posinf=0, neginf=0)
-    own -= own.mean(axis=1, keepdims=True)
-    levels = own.std(axis=1)
-    threshold = max(10 ** (SIGNAL_FLOOR_DB / 20), levels.max() * 10 ** (-SIGNAL_RANGE_DB / 20))
-    found = []
-    for row, (level, signal) in enumerate(zip(levels, own, strict=True)):
-        if level > threshold and signal.std() > level * 10 ** (COPY_DB / 20):
-            found.append(row + 1)
-            # A sound server fills spare channels with copies and mixes of the real ones.
-            own[row + 1 :] -= np.outer(own[row + 1 :] @ signal / (signal @ signal), signal)
-    return tuple(found)
+def channels_with_signal(audio: np.ndarray, sample_rate: int) -> tuple[int, ...]:
+    """The numbers, from 1, of the channels that have a microphone of their own.
+
+    They are those that a fit would keep, less what only a device delivers: the hiss of an empty socket, and the
+    mixes with which a sound server fills spare channels.
+    """
+    audio = without_bad_samples(audio.astype(np.float32))[0]
+    channels = Channels.of(audio, sample_rate)
+    if not len(channels.kept):
+        return ()
+    signals = channels.reduce(audio).astype(np.float64)
+    found: list[int] = []
+    for column, channel in enumerate(channels.kept):
+        signal = signals[:, column]
+        own = signal - signals[:, found] @ np.linalg.lstsq(signals[:, found], signal)[0]
+        level = signal.std() * channels.gains[channel] * channels.level
+        if level > 10 ** (EMPTY_SOCKET_DB / 20) and own.std() > signal.std() * 10 ** (MIX_DB / 20):
+            found.append(column)
+    return tuple(int(channel) + 1 for channel in channels.kept[found])
 
 
 def listen(interface: Interface, capture: Capture, frames: int) -> np.ndarray:

@@ -159,6 +159,11 @@ class Interface:
         return stream
 
     @property
+    def now(self) -> float:
+        """The computer's clock, in seconds."""
+        return time.perf_counter()
+
+    @property
     def xruns(self) -> int:
         return sum(stream.xruns for stream in self._streams)
 

@@ -4,7 +4,6 @@ import atexit
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeGuard
 
@@ -18,52 +17,21 @@ from rtbss.devices.interface import Interface
 from rtbss.devices.lookup import Name
 from rtbss.devices.patch import candidate_channels, choose_devices, listed, pick_channels
 from rtbss.devices.path import AudioPath
-from rtbss.devices.recorder import Recorder
+from rtbss.devices.recording_queue import RecordingQueue
+from rtbss.devices.status import DEAF_SECONDS, Status, warnings_of
 from rtbss.devices.worker import Worker, prompt_interpreter
 from rtbss.errors import InputError
 from rtbss.limits import MIN_CHANNELS
 from rtbss.storage.failures import naming
 from rtbss.storage.filters import read_filters
+from rtbss.storage.names import ALL_INPUTS
 from rtbss.storage.reading import PathLike, Recording, as_paths, check_selection
+from rtbss.storage.recorder import Recorder, new_take
 
 if TYPE_CHECKING:
     from rtbss.streaming.separator import Separator
 
 MAX_BUFFER_MS = 1000
-
-
-@dataclass(frozen=True)
-class Status:
-    """A moment of a live run.
-
-    Attributes:
-        seconds: Of input so far.
-        input_peaks, stem_peaks, background_peak: Falling peak levels before the controls; full scale is 1.
-        clipping: Whether each input reached full scale in the last two seconds.
-        active: Whether each stem sounds.
-        heard_at: The input at which each stem is heard.
-        latency_ms: From microphone to output: the engine, the buffer, and what the drivers state.
-        load: The share of real time that the audio path takes. Learning is not on that path.
-        dropouts, dropped_seconds: How often, and for how long, audio was late or lost.
-        xruns: Overruns and underruns that the drivers reported.
-        bad_samples: Input samples that were NaN or infinite, and were taken as zero.
-        drift_ppm: How much faster the output's clock runs; None on a shared clock.
-    """
-
-    seconds: float
-    input_peaks: list[float]
-    stem_peaks: list[float]
-    background_peak: float
-    clipping: list[bool]
-    active: list[bool]
-    heard_at: list[int]
-    latency_ms: float
-    load: float
-    dropouts: int
-    dropped_seconds: float
-    xruns: int
-    bad_samples: int
-    drift_ppm: float | None
 
 
 class Live:
@@ -129,13 +97,20 @@ class Live:
             patch = self._patch
             self._interface = Interface(patch.input, max(self.channels), patch.output, max(self.outputs, default=0))
             running.callback(self._interface.close)
+            opened = self.channels
             if patch.input and channels is None and len(self.channels) > MIN_CHANNELS:
                 self._probe()
-            recorder = None if record is None else self._start_recorder(record, running)
-            self.take = recorder.take if recorder else None
+            # An input that seemed empty may be a muted microphone, so a take keeps it all the same.
+            spared = record is not None and self.channels != opened
+            columns = [opened.index(number) for number in self.channels] if spared else None
+            inputs = opened if spared else self.channels
+            recorder = None if record is None else self._start_recorder(record, len(inputs), columns, running)
+            self.take = recorder.folder if recorder else None
             running.enter_context(prompt_interpreter())
-            ends = self._recording or self.channels, self.outputs
-            self._path = AudioPath(self._interface, self.separator, *ends, self.controls, recorder, buffer_ms, duration)
+            ends = self._recording or inputs, self.outputs
+            self._path = AudioPath(
+                self._interface, self.separator, *ends, self.controls, recorder, buffer_ms, duration, columns
+            )
             self._worker = Worker(self._path, self._interface, running.pop_all())
             self._lasting = self._lasting.pop_all()
         atexit.register(self.close)
@@ -144,6 +119,7 @@ class Live:
         """Meters and counters, as they are now."""
         path, peaks, inputs = self._path, self._path.monitor.peaks.tolist(), len(self.channels)
         loop = path.keeper.loop if path.keeper else None
+        zero_seconds = 0 if self._recording else path.zero_frames / self.sample_rate
         return Status(
             seconds=path.frames / self.sample_rate,
             input_peaks=peaks[:inputs],
@@ -159,6 +135,10 @@ class Live:
             xruns=self._interface.xruns,
             bad_samples=self.separator.bad_samples,
             drift_ppm=loop.drift * 1e6 if loop else None,
+            unseparated_seconds=path.unseparated_frames / self.sample_rate,
+            learner_failures=self.separator.learning.failures,
+            deaf=zero_seconds >= DEAF_SECONDS and not path.heard,
+            warnings=warnings_of(path.shedder.shed, zero_seconds, self.separator.learning),
         )
 
     def wait(self, timeout: float | None = None) -> bool:
@@ -230,16 +210,20 @@ class Live:
     def _probe(self) -> None:
         if stream := self._interface.input:
             heard = listen(self._interface, Capture(stream, self.channels), round(PROBE_SECONDS * self.sample_rate))
-            self.channels, notice = pick_channels(heard, self._needed)
+            self.channels, notice = pick_channels(heard, self.sample_rate, self._needed)
             self.notices.append(notice)
             if len(self.channels) != self.separator.channels:
                 with naming(f"inputs {listed(self.channels)} carry signal (--channels chooses others)"):
                     self._warm_separator(len(self.channels))
 
-    def _start_recorder(self, folder: PathLike, running: ExitStack) -> Recorder:
-        separator = self.separator
-        recorder = Recorder(Path(folder), self.sample_rate, separator.channels, separator.stem_count, separator.latency)
+    def _start_recorder(
+        self, folder: PathLike, inputs: int, columns: list[int] | None, running: ExitStack
+    ) -> RecordingQueue:
+        take = new_take(Path(folder))
+        recorder = RecordingQueue(Recorder(take, self.sample_rate, inputs, self.separator.stem_count, columns))
         running.callback(recorder.close)
+        if columns:
+            self.notices.append(f"In case a microphone was off, {ALL_INPUTS}.wav keeps inputs 1 to {inputs}.")
         return recorder
 
 

@@ -79,9 +79,9 @@ class Monitor:
         self.peaks = np.zeros(channels + len(controls.strips))
         self.clipped = np.zeros(channels)
 
-    def render(self, result: Separation) -> np.ndarray:
+    def render(self, result: Separation, unseparated: bool = False) -> np.ndarray:
         """Float32 ``(frames, outputs)``, not yet limited."""
-        targets = self._controls.gains
+        targets = self._controls.unseparated_gains if unseparated else self._controls.gains
         if self._gains is None:  # what was set before the first sound needs no fade
             self._gains = targets.copy()
         # One layout, or numba would compile for another in mid-stream.

@@ -57,9 +57,9 @@ def candidate_channels(device: Device, channels: Sequence[int] | None, needed: i
     return named
 
 
-def pick_channels(heard: np.ndarray, needed: int | None) -> tuple[tuple[int, ...], str]:
+def pick_channels(heard: np.ndarray, sample_rate: int, needed: int | None) -> tuple[tuple[int, ...], str]:
     """The microphones among the first inputs, from a moment of their audio, and a sentence that says so."""
-    found, first = channels_with_signal(heard), heard.shape[1]
+    found, first = channels_with_signal(heard, sample_rate), heard.shape[1]
     if len(found) >= MIN_CHANNELS:
         return found, f"Inputs {listed(found)} carry signal, and are used; --channels chooses others."
     fallback = tuple(range(1, 1 + min(needed or first, first)))

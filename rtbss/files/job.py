@@ -17,7 +17,7 @@ from rtbss.files import summary as summaries
 from rtbss.files.corpus import Take
 from rtbss.files.folder import ResultFolder
 from rtbss.files.settings import Settings
-from rtbss.files.stems import StemWriter
+from rtbss.files.stems import Stems, StemWriter
 from rtbss.files.summary import Summary
 from rtbss.result import Separation
 from rtbss.storage.failures import naming
@@ -29,7 +29,7 @@ Progress = Callable[[float], object]  # told how much is done, from 0 to 1
 Pieces = Generator[Separation, None, None]
 
 
-class Source(Protocol):
+class AudioInput(Protocol):
     """A recording or a pipe."""
 
     label: str
@@ -76,7 +76,7 @@ class Job:
     force: bool = False
     save_profile: Path | None = None
 
-    def run(self, source: Source, pieces: Pieces) -> Outcome:
+    def run(self, source: AudioInput, pieces: Pieces) -> Outcome:
         """Draw on `pieces`, which have not started yet, unless the folder already holds the result."""
         with naming(source.label):
             if source.channels == 1 and self.take.paths and not self.settings.channels:
@@ -103,7 +103,7 @@ class Job:
         return Outcome(self.take.paths, self.folder, "done", summary)
 
     def _publish(
-        self, source: Source, pieces: Pieces, folder: ResultFolder, inputs: Iterable[Path]
+        self, source: AudioInput, pieces: Pieces, folder: ResultFolder, inputs: Iterable[Path]
     ) -> tuple[Summary, Separation]:
         """The new summary, and the last piece."""
         before, stored = self._input_states(), self.settings.stored()
@@ -118,7 +118,7 @@ class Job:
                 raise InputError(f"{source.label}: the file changed while it was read; is it still recording?")
             contents = {"inputs": identity, "settings": stored, **stems.describe()}
             contents["notices"] = [*source.notices, *map(self._in_users_terms, last.notices)]
-            return self._complete(stage, stems, contents, folder), last
+            return self.complete(stage, stems, contents, folder), last
 
     def _finished(self, folder: ResultFolder, stored: Summary) -> Summary | None:
         """The earlier summary if nothing is left to do. Raises if going on would lose anything."""
@@ -156,7 +156,7 @@ class Job:
     def _input_states(self) -> list[tuple[int, int]]:
         return [(path.stat().st_size, path.stat().st_mtime_ns) for path in self.take.paths]
 
-    def _write_drafts(self, stage: Stage, source: Source, pieces: Pieces) -> tuple[StemWriter, Separation]:
+    def _write_drafts(self, stage: Stage, source: AudioInput, pieces: Pieces) -> tuple[StemWriter, Separation]:
         try:
             first = next(pieces)
         except InputError as error:
@@ -171,15 +171,18 @@ class Job:
         chosen = {str(place): number for place, number in enumerate(self.settings.channels or (), 1)}
         return re.sub(r"(?<=\bchannel )\d+(?=[ ,]|$)", lambda found: str(chosen.get(found[0], found[0])), message)
 
-    def _complete(self, stage: Stage, stems: StemWriter, contents: Summary, folder: ResultFolder) -> Summary:
-        extras = []
+    def complete(
+        self, stage: Stage, stems: Stems, contents: Summary, folder: ResultFolder, others: Iterable[str] = ()
+    ) -> Summary:
+        """Write the stems in their format, the report, and the summary, which lists the `others` too."""
+        extras = list(others)
         if self.settings.report:
             from rtbss.files.report import write_report
 
             title = " + ".join(path.name for path in self.take.paths) or self.take.name.name
             write_report(stage(REPORT), title, contents, stems.images)
             extras.append(REPORT)
-        names, gain = stems.finish()
+        names, gain = stems.finish(stage)
         if gain < 1:
             contents["notices"].append(f"every file was scaled by {gain:.4f}, so that none clips")
         if strangers := ", ".join(path.name for path in folder.strangers()):

@@ -10,7 +10,7 @@ from rtbss.files.encoding_check import EncodingCheck
 from rtbss.storage.failures import naming
 
 ENCODINGS: dict[str, np.dtype] = {"f32le": np.dtype("<f4"), "s16le": np.dtype("<i2"), "s32le": np.dtype("<i4")}
-READ_BYTES = 1 << 18  # at most: a read returns whatever has arrived
+READ_SECONDS = 0.25  # at most, so that a kill finds little that is read and not yet kept
 FILE_SIGNATURES = (b"RIFF", b"RF64", b"FORM", b"fLaC", b"OggS", b"caff", b".snd", b".SoX", b"riff", b"\x1aE\xdf\xa3")
 
 
@@ -42,7 +42,7 @@ class RawInput:
                     samples /= _full_scale(self._type)
                 yield samples.reshape(-1, self.channels)
                 data, started = data[whole:], True
-            if not (more := self._stream.read1(READ_BYTES)):
+            if not (more := self._stream.read1(round(READ_SECONDS * self.sample_rate) * frame_bytes)):
                 break
             data += more
         if not started:

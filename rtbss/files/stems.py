@@ -26,48 +26,30 @@ class Draft:
     path: Path
     channels: int
     microphone: int = 0
+    kept: bool = False  # it is in the result's folder already, and stays until it is replaced
 
     def blocks(self, mono: bool = False) -> Iterator[np.ndarray]:
         """Read it back."""
         return Recording(self.path, [self.microphone + 1] if mono else None).blocks()
 
 
-class StemWriter:
-    """Writes the pieces that are like `first`, and measures them on the way."""
+class Stems:
+    """Drafts that are measured as they are written: each source's, the background's, and then any dry sources'."""
 
-    def __init__(self, stage: Stage, first: Separation, settings: Settings, time_code: int | None = None) -> None:
-        self._stage, self._settings, self.time_code = stage, settings, time_code
-        self.sample_rate, (self._sources, _, channels) = first.sample_rate, first.stems.shape
-        self.meter = ActivityMeter(self._sources, channels, self.sample_rate)
-        shapes = [(name, channels) for name in stem_names(self._sources)]
-        if settings.dry and first.dry is not None:
-            shapes += [(name, 1) for name in dry_names(self._sources)]
-        self._drafts = [Draft(name, stage(f"{name}.draft"), width) for name, width in shapes]
-        self.images = self._drafts[: self._sources + 1]  # the stems and the background
-        with contextlib.ExitStack() as files:
-            self._writers = [
-                files.enter_context(AudioWriter(draft.path, self.sample_rate, draft.channels, "wav", time_code))
-                for draft in self._drafts
-            ]
-            self._files = files.pop_all()
+    def __init__(self, drafts: list[Draft], sources: int, sample_rate: int, settings: Settings, time_code: int | None = None) -> None:
+        self._drafts, self._settings, self.sample_rate, self.time_code = drafts, settings, sample_rate, time_code
+        self.images = drafts[: sources + 1]  # the stems and the background
+        self.meter = ActivityMeter(sources, drafts[0].channels, sample_rate)
+        self.converted = settings.format != "wav" or settings.mono  # or else the drafts are the files
 
-    def write(self, piece: Separation) -> None:
-        """Append one piece."""
+    def measure(self, piece: Separation) -> None:
+        """Take in the next piece."""
         self.meter.add(piece.stems, piece.background)
-        blocks = [*piece.stems, piece.background, *(() if piece.dry is None else piece.dry)]
-        for writer, block in zip(self._writers, blocks, strict=False):  # dry sources may be unwanted
-            writer.write(block)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._files.close()
-        for draft, microphone in zip(self.images, self.meter.strongest_microphones(), strict=True):
-            draft.microphone = int(microphone)
 
     def describe(self) -> Summary:
-        """The part of a summary that tells of the audio."""
+        """The part of a summary that tells of the audio. It also settles each draft's microphone."""
+        for draft, microphone in zip(self.images, self.meter.strongest_microphones(), strict=True):
+            draft.microphone = int(microphone)
         if not np.isfinite(self.meter.shares()).all():
             raise FloatingPointError("the stems came out as NaN, which is a fault in rtbss; nothing was written")
         entries: list[Summary] = [
@@ -87,7 +69,7 @@ class StemWriter:
             "background": entries[-1],
         }
 
-    def finish(self) -> tuple[list[str], float]:
+    def finish(self, stage: Stage) -> tuple[list[str], float]:
         """Turn the drafts into the chosen format. Returns the files' names and the gain that they share."""
         format, mono = self._settings.format, self._settings.mono
         gain = 1.0
@@ -95,16 +77,48 @@ class StemWriter:
             peak = max(float(np.abs(block).max()) for draft in self._drafts for block in draft.blocks(mono))
             gain = ceiling / max(peak, ceiling)
         for draft in self._drafts:
-            path = self._stage(self._file_name(draft))
-            if format == "wav" and not mono:
-                draft.path.rename(path)
+            path = stage(self._file_name(draft))
+            if not self.converted:
+                if not draft.kept:
+                    draft.path.rename(path)
                 continue
             channels = 1 if mono else draft.channels
             with AudioWriter(path, self.sample_rate, channels, format, self.time_code) as writer:
                 for block in draft.blocks(mono):
                     writer.write(gain * block)
-            draft.path.unlink()
+            if not draft.kept:
+                draft.path.unlink()
         return [self._file_name(draft) for draft in self._drafts], gain
 
     def _file_name(self, draft: Draft) -> str:
         return draft.name + FORMATS[self._settings.format].suffix
+
+
+class StemWriter(Stems):
+    """Writes the pieces that are like `first` into drafts on the stage."""
+
+    def __init__(self, stage: Stage, first: Separation, settings: Settings, time_code: int | None = None) -> None:
+        sources, _, channels = first.stems.shape
+        shapes = [(name, channels) for name in stem_names(sources)]
+        if settings.dry and first.dry is not None:
+            shapes += [(name, 1) for name in dry_names(sources)]
+        drafts = [Draft(name, stage(f"{name}.draft"), width) for name, width in shapes]
+        super().__init__(drafts, sources, first.sample_rate, settings, time_code)
+        with contextlib.ExitStack() as files:
+            self._writers = [
+                files.enter_context(AudioWriter(draft.path, self.sample_rate, draft.channels, "wav", time_code)) for draft in self._drafts
+            ]
+            self._files = files.pop_all()
+
+    def write(self, piece: Separation) -> None:
+        """Append one piece."""
+        self.measure(piece)
+        blocks = [*piece.stems, piece.background, *(() if piece.dry is None else piece.dry)]
+        for writer, block in zip(self._writers, blocks, strict=False):  # dry sources may be unwanted
+            writer.write(block)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._files.close()

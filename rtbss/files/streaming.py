@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,17 @@ import numpy as np
 
 import rtbss
 from rtbss.errors import InputError
+from rtbss.files import recorded_pipe
 from rtbss.files.corpus import Take, assign_folders
-from rtbss.files.job import Job, Outcome, Pieces, Progress, Source, check_profile_path
+from rtbss.files.job import AudioInput, Job, Outcome, Pieces, Progress, check_profile_path
 from rtbss.files.pipe import RawInput, encode, sample_type
 from rtbss.files.settings import Settings
 from rtbss.files.summary import digest
 from rtbss.result import Separation
 from rtbss.storage.failures import naming
 from rtbss.storage.reading import PathLike, as_paths
+from rtbss.storage.writing import check_format
+from rtbss.streaming.alignment import LatencyTrim
 
 Input = PathLike | Sequence[PathLike] | RawInput
 
@@ -72,16 +76,11 @@ def stream_blocks(separator: "rtbss.Separator", blocks: Iterable[np.ndarray]) ->
         yield from map(separator.process, blocks)
         yield separator.flush()
 
-    early = separator.latency
-    for piece in delayed():
-        if len(piece.background) > early:
-            dry = None if piece.dry is None else piece.dry[:, early:]
-            yield replace(piece, stems=piece.stems[:, early:], background=piece.background[early:], dry=dry)
-        early = max(0, early - len(piece.background))
+    yield from (piece for piece in map(LatencyTrim(separator.latency).apply, delayed()) if len(piece.background))
 
 
 def stream_file(
-    source: Input,
+    audio: Input,
     output: PathLike,
     *,
     force: bool = False,
@@ -89,19 +88,24 @@ def stream_file(
     progress: Progress | None = None,
     **settings: Any,
 ) -> Outcome:
-    """Like `separate_file`, but as it would sound live. `source` may also be a `RawInput`.
+    """Like `separate_file`, but as it would sound live. See `StreamSettings` for `settings`.
 
-    See `StreamSettings` for `settings`.
+    `audio` may also be a `RawInput`. That gets a new folder, where it is recorded as it arrives, and is kept
+    whatever goes wrong.
     """
     chosen = StreamSettings(**settings)
-    take, opened = _open(source, chosen)
+    take, opened = _open(audio, chosen)
+    profile_path = Path(save_profile) if save_profile else None
+    if isinstance(opened, RawInput):
+        _check_profile_path(profile_path, force, take, chosen)
+        return _record(opened, Path(output), chosen, profile_path)
     [folder] = assign_folders([take], Path(output))
-    job = Job(take, folder, chosen, force, Path(save_profile) if save_profile else None)
+    job = Job(take, folder, chosen, force, profile_path)
     return job.run(opened, _pieces(opened, chosen, bool(save_profile), progress))
 
 
 def stream_pipe(
-    source: Input,
+    audio: Input,
     sink: BufferedIOBase,
     *,
     encoding: str = "f32le",
@@ -120,9 +124,8 @@ def stream_pipe(
     if chosen.report or chosen.dry or chosen.format != "wav":
         raise InputError("--format, --dry and --report are for a folder, not for a pipe: add -o DIR")
     sample_type(encoding)
-    take, opened = _open(source, chosen)
-    if save_profile:
-        check_profile_path(path := Path(save_profile), force or chosen.may_replace(path), take.paths + chosen.files())
+    take, opened = _open(audio, chosen)
+    _check_profile_path(save_profile, force, take, chosen)
     clipped, strongest = 0, None
     with naming(opened.label), closing(_pieces(opened, chosen, bool(save_profile), None)) as pieces:
         for piece in pieces:
@@ -139,40 +142,68 @@ def stream_pipe(
     return opened.notices + piece.notices + clipping
 
 
-def _open(source: Input, settings: Settings) -> tuple[Take, Source]:
-    if not isinstance(source, RawInput):
-        return Take.of(as_paths(source)), settings.open(as_paths(source))
+def _open(audio: Input, settings: Settings) -> tuple[Take, AudioInput]:
+    if not isinstance(audio, RawInput):
+        return Take.of(as_paths(audio)), settings.open(as_paths(audio))
     if settings.channels or settings.start or settings.duration or settings.track:
         raise InputError("a pipe is used whole; choose channels and times in the program that feeds it")
-    return Take((), Path("stream")), source
+    return Take((), Path(recorded_pipe.NAME)), audio
 
 
-def _pieces(source: Source, settings: StreamSettings, with_profile: bool, progress: Progress | None) -> Pieces:
-    """The stream, and then an empty piece with the notices and the profile."""
-    frames, channels_differ = 0, False
+def _check_profile_path(path: PathLike | None, force: bool, take: Take, settings: StreamSettings) -> None:
+    if path:
+        check_profile_path(Path(path), force or settings.may_replace(Path(path)), take.paths + settings.files())
+
+
+def _record(pipe: RawInput, output: Path, settings: StreamSettings, save_profile: Path | None) -> Outcome:
+    with naming(pipe.label):
+        check_format(settings.format, 1 if settings.mono else pipe.channels)
+        separator = settings.separator(pipe.sample_rate, pipe.channels)
+    with separator:
+        separate = partial(_separate, separator, with_profile=bool(save_profile))
+        return recorded_pipe.record_pipe(pipe, output, settings, separator.stem_count, separate, save_profile)
+
+
+def _pieces(audio: AudioInput, settings: StreamSettings, with_profile: bool, progress: Progress | None) -> Pieces:
+    """As `_separate`, but nothing is loaded before the first piece is asked for."""
 
     def watched() -> Iterator[np.ndarray]:
-        nonlocal frames, channels_differ
-        for block in source.blocks():
-            channels_differ = channels_differ or bool((block != block[:, :1]).any())
+        frames = 0
+        for block in audio.blocks():
             yield block
             frames += len(block)
-            if progress and source.frames:
-                progress(min(1.0, frames / source.frames))
+            if progress and audio.frames:
+                progress(min(1.0, frames / audio.frames))
 
-    with settings.separator(source.sample_rate, source.channels) as separator:
-        for piece in stream_blocks(separator, watched()):
-            yield piece
-        notices = list(piece.notices)
-        if separator.bad_samples:
-            notices.append(f"{separator.bad_samples} samples were NaN or infinite, and were taken as zero")
-        if not channels_differ:
-            notices.append("the channels are all the same, so there was nothing to tell sources apart by")
-        yield replace(
-            piece,
-            stems=piece.stems[:, :0],
-            background=piece.background[:0],
-            dry=None if piece.dry is None else piece.dry[:, :0],
-            profile=separator.profile() if with_profile else None,
-            notices=tuple(notices),
-        )
+    with settings.separator(audio.sample_rate, audio.channels) as separator:
+        yield from _separate(separator, watched(), with_profile)
+
+
+def _separate(separator: "rtbss.Separator", blocks: Iterable[np.ndarray], with_profile: bool) -> Pieces:
+    """The stream, and then an empty piece with the notices and the profile."""
+    channels_differ = False
+
+    def watched() -> Iterator[np.ndarray]:
+        nonlocal channels_differ
+        for block in blocks:
+            channels_differ = channels_differ or bool((block != block[:, :1]).any())
+            yield block
+
+    for piece in stream_blocks(separator, watched()):
+        yield piece
+    notices = list(piece.notices)
+    if separator.bad_samples:
+        notices.append(f"{separator.bad_samples} samples were NaN or infinite, and were taken as zero")
+    if failures := separator.learning.failures:
+        times = "once" if failures == 1 else f"{failures} times"
+        notices.append(f"learning failed {times}, and the last filter was kept ({separator.learning.fault})")
+    if not channels_differ:
+        notices.append("the channels are all the same, so there was nothing to tell sources apart by")
+    yield replace(
+        piece,
+        stems=piece.stems[:, :0],
+        background=piece.background[:0],
+        dry=None if piece.dry is None else piece.dry[:, :0],
+        profile=separator.profile() if with_profile else None,
+        notices=tuple(notices),
+    )

@@ -5,6 +5,7 @@ import re
 from rtbss.limits import MAX_SOURCES
 
 INPUT, BACKGROUND = "input", "background"
+ALL_INPUTS = "all_inputs"  # of a device, where only some are separated
 SUMMARY, REPORT = "summary.json", "report.html"
 
 RESULT_FILE = re.compile(r"(source_\d+|dry_\d+|background)\.(wav|flac)|report\.html|summary\.json", re.IGNORECASE)

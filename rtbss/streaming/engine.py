@@ -1,12 +1,13 @@
 """What `Separator` needs from an engine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
 from rtbss.methods.interface import Method
 from rtbss.profile import Profile
+from rtbss.streaming.handover import Learning
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class EngineSettings:
     latency_ms: float | None = None
     realtime: bool = False
     profile: Profile | None = None
+    learning: Learning = field(default_factory=Learning)
 
     @property
     def sample_rate(self) -> int:

@@ -3,8 +3,8 @@
 import math
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from rtbss.models.mdct.learning import filter_taps, first_dry, learn_filters, we
 from rtbss.models.mdct.mixing import analyse
 from rtbss.models.mdct.window import SHORTEST_MS, Layout, PreparedRoom, SlidingWindow, append
 from rtbss.streaming.engine import Engine, EngineSettings
+from rtbss.streaming.handover import HandOver
 from rtbss.streaming.reblocking import Reblocked
 
 TRUST = 0.5  # in the window's images: less than on files, as they are rougher
@@ -43,7 +44,7 @@ class LearnedRoom:
         front_ms = min(MAX_LATENCY_MS, latency_ms / 2, latency_ms - SHORTEST_MS)
         default = Wiener(sample_rate, settings.method.sources)
         self.front_end = front_end(replace(settings, method=default, latency_ms=front_ms))
-        self._shape, self._realtime, self._seed = shape, settings.realtime, settings.method.seed
+        self._shape, self._seed = shape, settings.method.seed
         left = int(latency_ms * sample_rate / 1000) - self.front_end.delay
         layout = Layout.of(sample_rate, left - self.front_end.hop, hops=2)
         # Where the two hops do not line up, this much of the front end's output waits in a queue.
@@ -52,7 +53,9 @@ class LearnedRoom:
         self._reblocked = Reblocked(self.front_end, settings, queued)
         self._front_stems = np.zeros((*shape, self.layout.rendered), np.float32)
         self._active = np.zeros((shape[0], self.layout.latency), bool)
-        self._learner = ThreadPoolExecutor(1, "rtbss-filters")
+        self._period = PERIOD_SECONDS * sample_rate // self.layout.hop
+        patience = None if settings.realtime else self._period // 4
+        self._hand_over = HandOver[Lesson]("filters", settings.learning, patience)
         self.forget()
 
     def forget(self) -> None:
@@ -60,7 +63,7 @@ class LearnedRoom:
         self._history: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=hops)
         filters = np.zeros((*self._shape, filter_taps(self.layout.sample_rate)), np.float32)
         self._lesson = Lesson(filters, np.zeros(0, int), None)
-        self._pending: Future[Lesson] | None = None
+        self._hand_over.forget()
         self._window: SlidingWindow | None = None
         self._hops = 0
 
@@ -82,17 +85,15 @@ class LearnedRoom:
         return stems, self._active[:, : layout.hop].max(axis=1)
 
     def close(self) -> None:
-        self._learner.shutdown(wait=False, cancel_futures=True)
+        self._hand_over.close()
 
     def _follow_learner(self) -> None:
         """Start a lesson each period. It takes over a quarter period later or, in real time, when ready."""
-        period = PERIOD_SECONDS * self.layout.sample_rate // self.layout.hop
         self._hops += 1
-        if self._pending and (self._pending.done() if self._realtime else self._hops % period == period // 4):
-            pending, self._pending = self._pending, None
-            self._take(pending.result())
-        if self._hops % period == 0 and self._history and not self._pending and not self.front_end.frozen:
-            self._pending = self._learner.submit(_learn, list(self._history), self._lesson, self.layout)
+        if lesson := self._hand_over.collect(self._hops):
+            self._take(lesson)
+        if self._hops % self._period == 0 and self._history and self._hand_over.ready and not self.front_end.frozen:
+            self._hand_over.start(self._hops, partial(_learn, list(self._history), self._lesson, self.layout))
 
     def _take(self, lesson: Lesson) -> None:
         if lesson.room is None:

@@ -12,8 +12,6 @@ from rtbss.result import Separation
 from rtbss.streaming.engine import Engine, EngineSettings
 from rtbss.streaming.stft_engine import StftEngine
 
-LOUDEST = 1e12  # a larger sample is a fault, like NaN
-
 
 class Separator:
     """Separates a stream, causally and in fixed memory.
@@ -36,6 +34,7 @@ class Separator:
         hop: Work is done once in this many frames.
         stem_count: The number of stems in every result.
         bad_samples: How many samples were not finite, and were taken as zero.
+        learning: Counts the learner's `failures`, which do not end the stream, and lets it be `paused`.
 
     Example:
         >>> import rtbss
@@ -74,7 +73,7 @@ class Separator:
         chosen = methods.load(method)(self.sample_rate, None if sources is None else int(sources), filters, seed)
         settings = EngineSettings(chosen, self.channels, self.stem_count, latency_ms, realtime, profile)
         self._engine = _start_engine(methods.METHODS[method].engine, settings)
-        self.frozen, self.bad_samples = frozen, 0
+        self.frozen, self.bad_samples, self.learning = frozen, 0, settings.learning
         self.hop, self.latency = self._engine.hop, self._engine.delay + self._engine.hop
         self._gathered, self._filled = np.zeros((self.hop, self.channels), np.float32), 0
         self._stems = np.zeros((self.stem_count, self.hop, self.channels), np.float32)
@@ -83,10 +82,8 @@ class Separator:
 
     def process(self, block: np.ndarray) -> Separation:
         """The next ``len(block)`` frames of the stems and the background, `latency` frames behind `block`."""
-        block = checks.check_audio(block, self.channels)
-        if not np.abs(block).max(initial=0) < LOUDEST:
-            sound = np.abs(block) < LOUDEST
-            block, self.bad_samples = (np.where(sound, block, 0), self.bad_samples + int(np.count_nonzero(~sound)))
+        block, bad_samples = checks.without_bad_samples(checks.check_audio(block, self.channels))
+        self.bad_samples += bad_samples
         stems, active = (np.empty((self.stem_count, *block.shape), block.dtype), np.zeros(self.stem_count, bool))
         done = 0
         while done < len(block):

@@ -1,6 +1,6 @@
 """The streaming engine of the STFT methods: a renderer at every hop, and a learner on a thread beside it."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -8,11 +8,11 @@ import numpy as np
 from rtbss import limits
 from rtbss.errors import InputError
 from rtbss.methods.stft_fit import StftMethod
-from rtbss.models.gaussian.recursive import FilterParameters
 from rtbss.profile import Profile
 from rtbss.sources.counting import CLEAR
 from rtbss.sources.tracker import Tracker
 from rtbss.streaming.engine import EngineSettings
+from rtbss.streaming.handover import HandOver
 from rtbss.streaming.learner import WINDOW_SECONDS, Learner
 from rtbss.streaming.renderer import Renderer
 from rtbss.transforms.stft import Stft
@@ -40,37 +40,34 @@ class StftEngine:
         self.hop = self.delay = min(int(latency_ms * sample_rate / 2000), self._stft.size // 2)
         self.frozen = False
         self._channels, self._stems, self._counted = channels, settings.stems, settings.method.sources is None
-        self._method, self._realtime = cast(StftMethod, settings.method), settings.realtime
+        self._method = cast(StftMethod, settings.method)
         hops_per_second = sample_rate / self.hop
-        self._period, self._patience = (round(s * hops_per_second) for s in (LEARN_EVERY_SECONDS, TAKE_OVER_SECONDS))
+        self._period, patience = (round(s * hops_per_second) for s in (LEARN_EVERY_SECONDS, TAKE_OVER_SECONDS))
         self._ring = np.zeros((round(WINDOW_SECONDS * hops_per_second), self.hop, channels), np.float32)
         self._hops = self._first_hop = self._submitted_at = 0
-        self._worker = ThreadPoolExecutor(1, "rtbss-learner")
-        self._lesson: Future[FilterParameters | None] | None = None
+        self._hand_over = HandOver[Learner]("learner", settings.learning, None if settings.realtime else patience)
         self._relearn = False
-        self._learner, self._renderer = self._new_learner(settings.profile), self._new_renderer()
-        self._adopt(self._learner.parameters)
+        self._renderer = self._new_renderer()
+        self._adopt(self._new_learner(settings.profile))
 
     def step(self, audio: np.ndarray, stems: np.ndarray, active: np.ndarray) -> None:
         if self._relearn:
-            self._relearn, self._lesson, self._first_hop = False, None, self._hops
-            self._learner = self._new_learner(None)
-            self._adopt(None)
-        if self._lesson and (
-            self._lesson.done() if self._realtime else self._hops >= self._submitted_at + self._patience
-        ):
-            lesson, self._lesson = self._lesson, None
-            self._adopt(lesson.result())
+            self._relearn, self._first_hop = False, self._hops
+            self._hand_over.forget()
+            self._adopt(self._new_learner(None))
+        if learner := self._hand_over.collect(self._hops):
+            self._adopt(learner)
         self._ring[self._hops % len(self._ring)] = audio
         self._hops += 1
         self._renderer.step(audio, stems, active)
         if self.frozen:
             self._first_hop = self._hops
-        elif not self._lesson and self._hops - max(self._submitted_at, self._first_hop) >= self._period:
+        elif self._hand_over.ready and self._hops - max(self._submitted_at, self._first_hop) >= self._period:
             self._submitted_at = self._hops
             # The learner copies the window itself, and leaves out the hops that are overwritten meanwhile.
             hops = range(max(self._first_hop, self._hops - len(self._ring) + self._period), self._hops)
-            self._lesson = self._worker.submit(self._learn, self._learner, hops)
+            learner = None if self._hand_over.failed else self._learner
+            self._hand_over.start(self._hops, partial(self._learn, learner, self._profile, hops))
 
     def relearn(self) -> None:
         self._relearn = True
@@ -97,15 +94,18 @@ class StftEngine:
         )
 
     def close(self) -> None:
-        self._worker.shutdown(cancel_futures=True)
+        self._hand_over.close()
 
-    def _learn(self, learner: Learner, hops: range) -> FilterParameters | None:
+    def _learn(self, learner: Learner | None, profile: Profile, hops: range) -> Learner:
+        """With no `learner`, a new one goes on from `profile`."""
         window = self._ring.take(np.array(hops), axis=0, mode="wrap").reshape(-1, self._channels)
-        return learner.learn(window, hops.stop * self.hop / self._stft.sample_rate)
+        learner = learner or self._new_learner(profile)
+        learner.learn(window, hops.stop * self.hop / self._stft.sample_rate)
+        return learner
 
-    def _adopt(self, parameters: FilterParameters | None) -> None:
-        self._profile = self._learner.profile
-        self._renderer.adopt(parameters)
+    def _adopt(self, learner: Learner) -> None:
+        self._learner, self._profile = learner, learner.profile
+        self._renderer.adopt(learner.parameters)
 
     def _new_learner(self, profile: Profile | None) -> Learner:
         tracker = Tracker(self._stems, self._counted, least_standing=COUNTED_STANDING if self._counted else CLEAR)

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 
-from tests.recordings import RATE, RTBSS, load, mixture, program, run, save, total
+from tests.recordings import RATE, RTBSS, load, mixture, program, run, save, snapshot, total
 
 PIPE = ["stream", "--rate", str(RATE), "--channels", "2", "--sources", "2"]
 
@@ -44,15 +44,39 @@ def test_output_comes_while_the_input_is_open_and_a_closed_reader_ends_it_quietl
         assert process.stderr.read() == b""
 
 
-def test_ctrl_c_keeps_what_a_pipe_has_delivered(tmp_path):
+def until_recorded(process, path, frames):
+    while process.poll() is None and not (path.exists() and path.stat().st_size and len(load(path)) >= frames):
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGHUP"])
+def test_a_signal_to_stop_ends_a_pipe_as_if_its_input_had_ended(name, tmp_path):
     audio = mixture()
-    with subprocess.Popen([*RTBSS, *PIPE, "-o", tmp_path], stdin=subprocess.PIPE, bufsize=0) as process:
+    with subprocess.Popen(
+        [*RTBSS, *PIPE, "-o", tmp_path],
+        stdin=subprocess.PIPE,
+        bufsize=0,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # the tests may run under nohup
+    ) as process:
         process.stdin.write(audio.tobytes())
-        while process.poll() is None and sum(p.stat().st_size > 60_000 for p in tmp_path.rglob("*.part")) < 3:
-            time.sleep(0.02)
-        process.send_signal(signal.SIGINT)
+        until_recorded(process, tmp_path / "stream/input.wav", len(audio))
+        process.send_signal(getattr(signal, name))
         assert process.wait(60) == 0
     np.testing.assert_allclose(total(tmp_path / "stream"), audio, atol=1e-6)
+    assert (tmp_path / "stream/summary.json").exists()
+
+
+def test_a_killed_pipe_leaves_files_that_open_and_the_next_pipe_leaves_them_alone(tmp_path):
+    audio = mixture(2)
+    with subprocess.Popen([*RTBSS, *PIPE, "-o", tmp_path], stdin=subprocess.PIPE, bufsize=0) as process:
+        process.stdin.write(audio.tobytes())
+        until_recorded(process, tmp_path / "stream/background.wav", 1.9 * RATE)
+        process.kill()
+    left = snapshot(tmp_path / "stream")
+    assert run(*PIPE, "-o", tmp_path, input=mixture().tobytes()).stdout.endswith("stream-2\n")
+    assert snapshot(tmp_path / "stream") == left
+    np.testing.assert_array_equal(load(tmp_path / "stream/input.wav"), audio)
+    assert len(load(tmp_path / "stream/source_1.wav")) >= 1.9 * RATE
 
 
 @pytest.mark.parametrize(

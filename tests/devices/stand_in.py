@@ -2,6 +2,8 @@
 
 The environment stages what a JACK server cannot:
     STAND_IN_STALL=seconds, STAND_IN_FAIL=1: it hangs, or raises, after a second of audio.
+    STAND_IN_COST=times: it takes so many times as long as its audio lasts.
+    STAND_IN_GAPS=1: a clock that stands still counts as lost time. The rig's does so, and loses nothing, when busy.
     STAND_IN_RING=seconds: shorter rings.
     STAND_IN_TWO_CLOCKS=1: no two devices count as sharing a clock.
     STAND_IN_DEFAULT_OUTPUT=name: the system's default output, which would else be this machine's own.
@@ -14,6 +16,7 @@ import numpy as np
 
 import rtbss
 from rtbss.result import Separation
+from rtbss.streaming.handover import Learning
 
 SHARE = 0.75  # of channel k goes to stem k; the rest is background
 
@@ -24,6 +27,7 @@ class StandIn:
     def __init__(self, sample_rate, channels, sources=None, max_sources=4, **_):
         self.sample_rate, self.channels, self.stem_count = sample_rate, channels, sources or max_sources
         self.bad_samples = self.frames = self.relearned = 0
+        self.learning = Learning()
         self._held = np.zeros((self.latency, channels), np.float32)
         self._owns = (SHARE * np.eye(self.stem_count, channels, dtype=np.float32))[:, None]
 
@@ -31,7 +35,9 @@ class StandIn:
         if self.frames < self.sample_rate <= self.frames + len(block):
             time.sleep(float(os.environ.get("STAND_IN_STALL", 0)))
             if os.environ.get("STAND_IN_FAIL"):
-                raise ZeroDivisionError("the learner broke")
+                raise ZeroDivisionError("the renderer broke")
+        if cost := os.environ.get("STAND_IN_COST"):
+            time.sleep(float(cost) * len(block) / self.sample_rate)
         self.frames += len(block)
         self.bad_samples += int(np.count_nonzero(~np.isfinite(block)))
         joined = np.concatenate([self._held, np.where(np.isfinite(block), block, 0)])
@@ -54,10 +60,12 @@ class StandIn:
 
 if __name__ == "__main__":
     from rtbss.cli import main
-    from rtbss.devices import lookup, playback, portaudio
+    from rtbss.devices import gaps, lookup, playback, portaudio
 
     rtbss.Separator = StandIn
     playback.RING_SECONDS = float(os.environ.get("STAND_IN_RING", playback.RING_SECONDS))
+    if not os.environ.get("STAND_IN_GAPS"):
+        gaps.LEAST_GAP_SECONDS = 60
     if os.environ.get("STAND_IN_TWO_CLOCKS"):
         portaudio.Device.shares_clock_with = lambda *_: False
     if name := os.environ.get("STAND_IN_DEFAULT_OUTPUT"):

@@ -1,11 +1,13 @@
 """`rtbss live` on a private JACK server, around a separator whose every sample is known."""
 
 import signal
+import time
 
 import numpy as np
 import pytest
 import soundfile
 
+from rtbss.devices import Live
 from tests.devices.stand_in import SHARE, StandIn
 from tools.jack_rig import Rig, delay_of, wait_until
 
@@ -59,6 +61,66 @@ def test_inputs_with_signal_go_to_the_mapped_outputs_and_into_the_take(server, s
     assert_whole(take := read_take(tmp_path / "takes"))
     start = -delay_of(take["input"][:, 0], NOISE[:, 1])
     np.testing.assert_array_equal(take["input"], rig.sent(start, 3 * RATE // 2)[:, [1, 3]])
+
+
+def test_the_take_keeps_a_microphone_that_was_muted_at_the_start(server, stand_in, tmp_path):
+    with Rig(server, NOISE[:, :3], 0) as rig:
+        rig.gains[1] = 0
+        run = stand_in("--device rig --sources 2 --record .")
+        run.until_it_says("all_inputs.wav keeps inputs 1 to 3")
+        rig.gains[1] = 1
+        kept = tmp_path / "take_001/all_inputs.wav"
+        wait_until(lambda: np.count_nonzero(soundfile.read(kept)[0][:, 1]) > RATE // 4, "the microphone")
+        run.process.terminate()
+        assert "Inputs 1, 3 carry signal" in run.ends()
+    assert_whole(take := read_take(tmp_path))
+    np.testing.assert_array_equal(take["input"], take["all_inputs"][:, [0, 2]])
+    end = take["all_inputs"][-RATE // 4 :]
+    np.testing.assert_array_equal(end, rig.sent(-delay_of(end[:, 0], NOISE[:, 0]), len(end)))
+
+
+def test_time_in_which_the_process_was_stopped_is_in_the_take_and_is_counted(server, stand_in, tmp_path):
+    with Rig(server, NOISE[:, :2], 2):
+        run = stand_in("--device rig --sources 2 --record .", STAND_IN_GAPS="1")
+        run.until_it_says("Recording to")
+        wait_until(lambda: soundfile.info(tmp_path / "take_001/input.wav").frames, "a write")
+        run.process.send_signal(signal.SIGSTOP)
+        time.sleep(1.5)
+        run.process.send_signal(signal.SIGCONT)
+        run.until_it_says("Dropout")
+        run.process.terminate()
+        assert "0 dropouts" not in run.ends()
+    assert_whole(take := read_take(tmp_path))
+    assert np.count_nonzero(~take["input"].any(axis=1)) > RATE
+
+
+def test_under_lasting_overload_the_microphones_are_heard_and_the_run_is_no_success(server, stand_in):
+    with Rig(server, NOISE[:, :2], 2) as rig:
+        run = stand_in("--device rig --sources 2 --duration 4.5", STAND_IN_COST="3")
+        said = run.ends(1)
+        heard = rig.captured()
+    assert "Warning, at second" in said
+    assert "the microphones pass through unseparated" in said
+    assert said.splitlines()[-1].startswith("Error: the computer could not keep up")
+    end = np.flatnonzero(heard.any(axis=1))[-1] - RATE // 10
+    assert_exact(rig, end - RATE // 2, np.eye(2))
+
+
+def test_an_input_of_nothing_but_zeros_is_reported_while_it_runs_and_is_no_success(server, stand_in):
+    run = stand_in("--device system --record .")
+    run.until_it_says("The input is all zeros")
+    run.process.terminate()
+    assert run.ends(1).splitlines()[-1].startswith("Error: the input was all zeros from start to end")
+
+
+def test_a_file_is_recorded_with_no_device_at_all(tmp_path, monkeypatch):
+    monkeypatch.setattr("rtbss.devices.portaudio.load", lambda: pytest.fail("PortAudio was loaded"))
+    soundfile.write(tmp_path / "talk.wav", NOISE[: RATE // 2, :2], RATE, "FLOAT")
+    with Live(file=tmp_path / "talk.wav", record=tmp_path, sources=2, make_separator=StandIn) as live:
+        live.wait()
+    assert (live.output_name, live.status().dropouts) == (None, 0)
+    assert_whole(take := read_take(tmp_path))
+    np.testing.assert_array_equal(take["input"], NOISE[: RATE // 2, :2])
 
 
 def test_it_is_a_named_node_that_can_be_repatched_and_survives_its_old_device(server, stand_in, tmp_path):
@@ -173,7 +235,7 @@ def test_a_device_that_leaves_the_graph_ends_the_run(server, stand_in, tmp_path)
 
 def test_an_error_in_the_worker_reaches_the_user_and_the_input_is_kept(server, stand_in, tmp_path):
     said = stand_in("--device system --record . --sources 2", STAND_IN_FAIL="1").ends(1)
-    assert "ZeroDivisionError: the learner broke" in said
+    assert "ZeroDivisionError: the renderer broke" in said
     assert len(read_take(tmp_path)["input"]) >= 0.9 * RATE
 
 

@@ -98,21 +98,22 @@ def test_outputs_are_chosen_by_how_many_there_are():
         ([-200, -30, -55, -100], None, (2, 3)),
         ([-70, -72, -100, -101], None, (1, 2)),
         ([-15, -20, -75, -75], None, (1, 2)),
+        ([-20, -72, -200, -200], None, (1, 2)),  # as faint as a file's channel may be
         ([-200] * 4, None, (1, 2, 3, 4)),
         ([-200, -200, -20, -200], 3, (1, 2, 3)),
     ],
 )
 def test_inputs_with_a_microphone_are_told_from_empty_ones(levels_db, needed, expected):
     heard = np.random.default_rng(0).standard_normal((4000, 4)) * 10 ** (np.array(levels_db) / 20) + 0.01
-    channels, notice = pick_channels(heard, needed)
+    channels, notice = pick_channels(heard, 8000, needed)
     assert channels == expected
     assert ", ".join(map(str, expected)) in notice
 
 
 def test_a_sound_servers_copies_and_mixes_are_not_microphones():
     pair = np.random.default_rng(0).uniform(-1, 1, (4000, 2))
-    assert pick_channels(np.float32(pair @ [[1, 0, 1, 0, 0.5], [0, 1, 0, 1, 0.5]]), None)[0] == (1, 2)
-    assert "Only input 1" in pick_channels(pair[:, [0, 0, 0]], None)[1]
+    assert pick_channels(np.float32(pair @ [[1, 0, 1, 0, 0.5], [0, 1, 0, 1, 0.5]]), 8000, None)[0] == (1, 2)
+    assert "Only input 1" in pick_channels(pair[:, [0, 0, 0]], 8000, None)[1]
 
 
 @pytest.mark.parametrize("seed", range(6))

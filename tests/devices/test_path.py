@@ -1,16 +1,17 @@
 """The audio path on simulated clocks, where every sample is known."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import soundfile
 
 from rtbss.devices.controls import Controls, routing
+from rtbss.devices.detour import Detour
 from rtbss.devices.path import AudioPath
 from rtbss.devices.playback import CEILING
-from rtbss.devices.recorder import Recorder
+from rtbss.devices.recording_queue import RecordingQueue
+from rtbss.devices.shedding import Shed
 from rtbss.storage.reading import Recording
+from rtbss.storage.recorder import Recorder, new_take
 from tests.devices.stand_in import SHARE, StandIn
 from tools.jack_rig import delay_of
 from tools.simulated_interface import SimulatedInterface, SimulatedStream
@@ -28,32 +29,41 @@ def tone(start, frames):
 
 
 class Bench:
-    def __init__(self, source=None, sink=None, inputs=(1, 2), record=None, **options):
+    def __init__(self, stream_in=None, stream_out=None, inputs=(1, 2), record=None, **options):
         self.separator = StandIn(RATE, 2, sources=2)
-        if source is None and sink is None:
-            source = sink = SimulatedStream(RATE, PERIOD, noise, outputs=2)
-        self.interface, self.blocks = SimulatedInterface(source, sink), []
-        if sink:
-            sink.listener = self.blocks.append
-        self.controls = Controls(routing(2, 2 if sink else 0, mix=False))
-        self.recorder = record and Recorder(record, RATE, 2, 2, StandIn.latency)
+        if stream_in is None and stream_out is None:
+            stream_in = stream_out = SimulatedStream(RATE, PERIOD, noise, outputs=2)
+        self.interface, self.blocks = SimulatedInterface(stream_in, stream_out), []
+        if stream_out:
+            stream_out.listener = self.blocks.append
+        self.controls = Controls(routing(2, 2 if stream_out else 0, mix=False))
+        self.recorder = record and RecordingQueue(Recorder(new_take(record), RATE, 2, 2))
         self.path = AudioPath(self.interface, self.separator, inputs, (1, 2), self.controls, self.recorder, **options)
 
     def run(self, seconds, **options):
         self.interface.run(self.path, seconds, **options)
 
+    def cost(self, share):
+        """From now on, the separator takes `share()` of its audio's time."""
+
+        def process(block):
+            self.interface.stall(share() * len(block) / RATE)
+            return StandIn.process(self.separator, block)
+
+        self.separator.process = process
+
     def heard(self):
         return np.concatenate(self.blocks)
 
-    def assert_exact_for_the_last(self, frames):
+    def assert_exact_for_the_last(self, frames, share=SHARE):
         heard, delay = self.heard(), round(self.path.latency_seconds * RATE)
-        np.testing.assert_array_equal(heard[-frames:], SHARE * noise(len(heard) - frames - delay, frames))
+        np.testing.assert_array_equal(heard[-frames:], share * noise(len(heard) - frames - delay, frames))
 
     def take(self):
         self.path.finish()
         self.recorder.close()
         names = "input", "source_1", "source_2", "background"
-        return [soundfile.read(self.recorder.take / f"{name}.wav", dtype="float32")[0] for name in names]
+        return [soundfile.read(self.recorder.folder / f"{name}.wav", dtype="float32")[0] for name in names]
 
 
 def test_stems_come_out_exactly_and_at_the_stated_latency_for_laps_of_the_ring():
@@ -82,11 +92,8 @@ def test_a_long_hop_gets_time_for_its_work(monkeypatch):
 
 
 @pytest.mark.parametrize("stall", [0.1, 0.7, 2.0, 6.0], ids=["brief", "long", "passed over", "rings run out"])
-def test_after_an_overload_it_resumes_at_the_same_latency_and_counts_the_gap(stall, monkeypatch, tmp_path):
-    clock = SimpleNamespace(monotonic=lambda: 0.0, perf_counter=lambda: 0.0)
-    monkeypatch.setattr("rtbss.devices.path.time", clock)
+def test_after_an_overload_it_resumes_at_the_same_latency_and_counts_the_gap(stall, tmp_path):
     bench = Bench(record=tmp_path)
-    clock.monotonic = lambda: bench.interface.now
     bench.run(5)
     bench.interface.stall(stall)
     in_the_gap = len(bench.heard())
@@ -112,14 +119,110 @@ def test_after_an_overload_it_resumes_at_the_same_latency_and_counts_the_gap(sta
     np.testing.assert_array_equal(first[separated, 0], SHARE * audio[separated, 0])
 
 
+@pytest.mark.parametrize("outputs", [0, 2])
+@pytest.mark.parametrize("stopped", [0.8, 13])
+def test_a_take_keeps_true_time_when_the_callback_is_stopped_too(stopped, outputs, tmp_path):
+    stream = SimulatedStream(RATE, PERIOD, noise, outputs=outputs)
+    bench = Bench(stream, stream if outputs else None, record=tmp_path)
+    bench.run(1)
+    bench.interface.suspend(stopped)
+    bench.run(1)
+    assert bench.path.dropouts == 1
+    assert bench.path.dropped_frames / RATE == pytest.approx(stopped, abs=0.2)
+    audio, first, second, background = bench.take()
+    assert len(audio) / RATE == pytest.approx(2 + stopped, abs=0.02)
+    assert delay_of(audio[-RATE // 2 :, 0], NOISE[len(audio) - RATE // 2 : len(audio), 0]) == pytest.approx(0, abs=160)
+    assert not audio[round(1.02 * RATE) : round((0.98 + stopped) * RATE)].any()
+    np.testing.assert_array_equal(first[:, 0], SHARE * audio[:, 0])
+    np.testing.assert_allclose(first + second + background, audio, atol=1e-6)
+
+
+def test_audio_that_a_sound_server_kept_through_a_stop_is_no_gap(tmp_path):
+    bench = Bench(stream := SimulatedStream(RATE, PERIOD, noise), record=tmp_path)
+    bench.run(1)
+    bench.interface.now += 1.5
+    for seconds in np.linspace(1.1, 2.5, 10):  # in bursts, with the worker looking in between
+        stream.run_until(seconds)
+        bench.path.step()
+    bench.run(1)
+    audio, *_ = bench.take()
+    np.testing.assert_array_equal(audio, NOISE[: len(audio)])
+    assert bench.path.dropouts == 0
+
+
+def test_learning_is_shed_first_and_taken_up_again():
+    bench = Bench()
+    bench.run(1)
+    bench.cost(lambda: 0.6 if bench.separator.learning.paused else 1.3)
+    bench.run(3)
+    assert (bench.path.shedder.shed, bench.path.unseparated_frames) == (Shed.LEARNING, 0)
+    bench.assert_exact_for_the_last(RATE)
+    bench.cost(lambda: 0.6)
+    bench.run(5)
+    assert not bench.separator.learning.paused
+
+
+@pytest.mark.parametrize("share", [1.1, 3, 10])
+def test_under_lasting_overload_the_microphones_pass_through_until_it_is_over(share, tmp_path):
+    bench = Bench(record=tmp_path)
+    bench.run(0.5)
+    bench.cost(lambda: share)
+    bench.run(4.5)
+    assert bench.path.shedder.shed == Shed.SEPARATION
+    bench.assert_exact_for_the_last(RATE, share=1)
+    start = len(bench.heard())
+    bench.run(5)  # with one trial that fails
+    assert bench.path.shedder.shed == Shed.SEPARATION
+    assert 0 < np.count_nonzero(~bench.heard()[start:].any(axis=1)) < 0.6 * RATE
+    bench.cost(lambda: 0.1)
+    bench.run(11)
+    bench.assert_exact_for_the_last(RATE)
+
+    audio, first, second, background = bench.take()
+    np.testing.assert_array_equal(audio, NOISE[: len(audio)])
+    np.testing.assert_allclose(first + second + background, audio, atol=1e-6)
+    separated = first[:, 0] != 0
+    np.testing.assert_array_equal(first[separated, 0], SHARE * audio[separated, 0])
+
+
+def test_passing_through_keeps_each_output_as_low_as_it_was_set():
+    bench = Bench()
+    bench.controls.mute(0)
+    bench.controls.set_gain(1, -20)
+    bench.cost(lambda: 3)
+    bench.run(4)
+    np.testing.assert_allclose(np.abs(bench.heard()[-RATE:]).max(axis=0), [0, 0.05], atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_way_around_the_separator_loses_and_moves_nothing_for_any_blocks(seed):
+    rng, detour, pieces = np.random.default_rng(seed), Detour(StandIn(RATE, 2, sources=2)), []
+    for block in np.split(NOISE[:RATE], np.sort(rng.choice(RATE, 80))):
+        pieces.append((detour.separate if rng.random() < 0.5 else detour.pass_through)(block))
+    first = np.concatenate([piece.stems[0, :, 0] for piece in pieces])[StandIn.latency :]
+    total = np.concatenate([piece.stems.sum(axis=0) + piece.background for piece in pieces])[StandIn.latency :]
+    np.testing.assert_allclose(total, NOISE[: len(total)], atol=1e-6)
+    np.testing.assert_allclose(first[first != 0], SHARE * total[first != 0, 0], atol=1e-6)
+
+
+def test_a_file_that_nobody_hears_keeps_to_the_clock_and_waits_for_a_slow_computer(tmp_path):
+    soundfile.write(tmp_path / "in.wav", NOISE[: 4 * RATE], RATE, "FLOAT")
+    bench = Bench(SimulatedStream(RATE, PERIOD), None, Recording(tmp_path / "in.wav"), record=tmp_path)
+    bench.run(1)
+    assert bench.path.frames / RATE == pytest.approx(1, abs=0.01)
+    bench.cost(lambda: 3)
+    bench.run(20)
+    np.testing.assert_array_equal(bench.take()[1][:, 0], SHARE * NOISE[: 4 * RATE, 0])
+
+
 @pytest.mark.parametrize(("out_rate", "ppm"), [(RATE, 200), (RATE, -200), (22_050, 0), (8_000, 100)])
 def test_a_drifting_output_is_followed_without_a_click(out_rate, ppm):
-    sink = SimulatedStream(out_rate, 256, outputs=2, ppm=ppm)
-    bench = Bench(SimulatedStream(RATE, 256, tone), sink)
+    stream_out = SimulatedStream(out_rate, 256, outputs=2, ppm=ppm)
+    bench = Bench(SimulatedStream(RATE, 256, tone), stream_out)
     bench.run(70, longest_sleep=0.006)
 
     heard = bench.heard()[out_rate:, 0].astype(float)
-    turn = 2 * np.pi * 440 / sink.true_rate
+    turn = 2 * np.pi * 440 / stream_out.true_rate
     assert np.abs(heard[2:] - 2 * np.cos(turn) * heard[1:-1] + heard[:-2]).max() < 5e-4
     assert np.abs(heard[-out_rate:]).max() == pytest.approx(0.5 * SHARE, rel=0.01)
     phase = np.unwrap(
@@ -133,10 +236,10 @@ def test_a_drifting_output_is_followed_without_a_click(out_rate, ppm):
 
 
 def test_when_one_of_two_devices_loses_frames_the_latency_comes_back():
-    source, sink = SimulatedStream(RATE, PERIOD, noise), SimulatedStream(RATE, PERIOD, outputs=2)
-    bench = Bench(source, sink)
+    stream_in, stream_out = SimulatedStream(RATE, PERIOD, noise), SimulatedStream(RATE, PERIOD, outputs=2)
+    bench = Bench(stream_in, stream_out)
     bench.run(1)
-    source.frames += 30 * PERIOD
+    stream_in.frames += 30 * PERIOD
     bench.run(10)
     heard = bench.heard()
     delay = delay_of(heard[-RATE // 2 :, 0], NOISE[len(heard) - RATE // 2 : len(heard), 0])

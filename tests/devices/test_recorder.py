@@ -7,20 +7,25 @@ import numpy as np
 import pytest
 import soundfile
 
-from rtbss.devices import recorder
-from rtbss.devices.recorder import Recorder
-from rtbss.storage import growing_wav
+from rtbss.devices import recording_queue
+from rtbss.devices.recording_queue import RecordingQueue
+from rtbss.result import Separation
+from rtbss.storage import growing_wav, recorder
 from rtbss.storage.growing_wav import GrowingWav
 from rtbss.storage.reading import Recording
+from rtbss.storage.recorder import Recorder, new_take
+from rtbss.streaming.alignment import LatencyTrim
 
 AUDIO = np.random.default_rng(0).uniform(-2, 2, (5000, 3)).astype(np.float32)
 
 FULL_DISK = """
 import resource, sys, time, pathlib, numpy as np
-from rtbss.devices.recorder import Recorder
+from rtbss.devices.recording_queue import RecordingQueue
+from rtbss.storage.recorder import Recorder
 resource.setrlimit(resource.RLIMIT_FSIZE, (500_001, 500_001))
-recorder = Recorder(pathlib.Path(sys.argv[1]), 8000, 2, 1, 0)
-recorder.add(np.ones((100_000, 2), np.float32), np.ones((1, 100_000, 2), np.float32))
+recorder = RecordingQueue(Recorder(pathlib.Path(sys.argv[1]), 8000, 2, 1))
+ones = np.ones((100_000, 2), np.float32)
+recorder.add(ones, ones[None], ones)
 recorder.close()
 """
 
@@ -51,38 +56,39 @@ def test_a_take_past_four_gigabytes_opens(tmp_path):
     path.unlink()
 
 
+def start(folder, stems=1):
+    return RecordingQueue(Recorder(new_take(folder), 8000, 3, stems))
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_stems_are_moved_back_onto_the_input_for_any_blocks_and_latency(seed, tmp_path, monkeypatch):
-    monkeypatch.setattr(recorder, "BATCH_FRAMES", 300)
+    monkeypatch.setattr(recording_queue, "BATCH_FRAMES", 300)
     rng = np.random.default_rng(seed)
     latency = int(rng.integers(1, 7000))
-    late = np.pad(AUDIO / 4, ((latency, 0), (0, 0)))[None]
-    take = Recorder(tmp_path, 8000, 3, 1, latency)
-    edges = [0, *np.sort(rng.choice(5000, 20)), 5000]
-    for start, end in pairwise(edges):
-        take.add(AUDIO[start:end], late[:, start:end])
-    take.add(AUDIO[:0], late[:, 5000:])
+    late, trim, take = np.pad(AUDIO, ((latency, 0), (0, 0))), LatencyTrim(latency), start(tmp_path)
+    for begin, end in pairwise([0, *np.sort(rng.choice(5000, 20)), 5000, None]):
+        piece = trim.apply(Separation(0.25 * late[None, begin:end], 0.75 * late[begin:end], 8000, np.ones(1, bool)))
+        take.add(AUDIO[begin:end], piece.stems, piece.background)
     take.close()
     for name, share in ("input", 1), ("source_1", 0.25), ("background", 0.75):
-        np.testing.assert_allclose(soundfile.read(take.take / f"{name}.wav")[0], share * AUDIO, atol=1e-6)
+        np.testing.assert_allclose(soundfile.read(take.folder / f"{name}.wav")[0], share * AUDIO, atol=1e-6)
 
 
 def test_the_input_stays_raw_and_whole_if_the_separator_never_answers(tmp_path):
-    audio = np.where(AUDIO > 1.9, np.nan, AUDIO)
-    take = Recorder(tmp_path, 8000, 3, 1, 100)
-    take.add(audio, np.zeros((1, 5000, 3), np.float32))
+    audio, take = np.where(AUDIO > 1.9, np.nan, AUDIO), start(tmp_path)
+    take.add(audio, np.zeros((1, 100, 3), np.float32), np.nan_to_num(audio[:100]))
     take.close()
-    np.testing.assert_array_equal(soundfile.read(take.take / "input.wav")[0], audio)
-    np.testing.assert_array_equal(soundfile.read(take.take / "background.wav")[0], np.nan_to_num(audio))
+    np.testing.assert_array_equal(soundfile.read(take.folder / "input.wav")[0], audio)
+    np.testing.assert_array_equal(soundfile.read(take.folder / "background.wav")[0], np.nan_to_num(audio))
 
 
 def test_a_take_is_never_overwritten(tmp_path):
     (tmp_path / "take_007").mkdir()
     (tmp_path / "take_007" / "input.wav").write_text("precious")
-    takes = [Recorder(tmp_path, 8000, 2, 1, 0) for _ in range(2)]
+    takes = [start(tmp_path) for _ in range(2)]
     for take in takes:
         take.close()
-    assert [take.take.name for take in takes] == ["take_008", "take_009"]
+    assert [take.folder.name for take in takes] == ["take_008", "take_009"]
     assert (tmp_path / "take_007" / "input.wav").read_text() == "precious"
 
 
@@ -90,19 +96,19 @@ def test_a_take_is_never_overwritten(tmp_path):
 def test_a_full_disk_is_reported_and_leaves_files_of_one_length(tmp_path):
     result = subprocess.run([sys.executable, "-c", FULL_DISK, tmp_path], capture_output=True, text=True)
     assert "recording stopped (File too large); what was written is kept" in result.stderr
-    files = list(tmp_path.glob("take_001/*.wav"))
+    files = list(tmp_path.glob("*.wav"))
     assert [len(soundfile.read(path)[0]) for path in files] == [recorder.BATCH_FRAMES] * 3
 
 
 def test_a_stuck_disk_neither_blocks_the_audio_nor_fills_the_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(recorder, "MAX_WAITING_BYTES", 200_000)
-    take, unstuck, append = Recorder(tmp_path, 8000, 3, 1, 0), threading.Event(), GrowingWav.append
+    monkeypatch.setattr(recording_queue, "MAX_WAITING_BYTES", 200_000)
+    take, unstuck, append = start(tmp_path), threading.Event(), GrowingWav.append
     monkeypatch.setattr(GrowingWav, "append", lambda *arguments: (unstuck.wait(), append(*arguments)))
-    take.add(AUDIO, AUDIO[None])
+    take.add(AUDIO, AUDIO[None], AUDIO)
     take.check()
-    take.add(AUDIO, AUDIO[None])
+    take.add(AUDIO, AUDIO[None], AUDIO)
     with pytest.raises(OSError, match="too slow"):
         take.check()
     unstuck.set()
     take.close()
-    assert soundfile.info(take.take / "input.wav").frames == 10_000
+    assert soundfile.info(take.folder / "input.wav").frames == 10_000
