@@ -51,7 +51,7 @@ def summarise(run: Live) -> str:
     if status.dropouts:
         parts[0] += f" ({1000 * status.dropped_seconds:.0f} ms in all)"
     if status.unseparated_seconds:
-        parts.append(f"{status.unseparated_seconds:.1f} s passed through unseparated")
+        parts.append(f"{status.unseparated_seconds:.1f} s left unseparated")
     if status.learner_failures:
         parts.append(f"{_counted(status.learner_failures, 'failure')} of learning ({run.separator.learning.fault})")
     if status.xruns:

@@ -36,7 +36,7 @@ class AudioPath:
     Attributes:
         frames: Input frames so far, with any that were lost.
         dropouts, dropped_frames: How often, and for how many input frames, audio was late or lost.
-        unseparated_frames: That were passed through, for want of time.
+        unseparated_frames: That an overload left unseparated.
         zero_frames: For how long the input has been all zeros.
         heard: Whether it has ever been anything else.
         load: The share of real time that the path takes.
@@ -119,7 +119,6 @@ class AudioPath:
         result = self._process(inputs, separate=not passing)
         self._play(self.monitor.render(result, passing))
         self.active = result.active
-        self.unseparated_frames += frames * passing
         self._follow_load(frames / self._rate, self._interface.now - began, waiting / self._rate)
         return waiting > frames
 
@@ -150,6 +149,8 @@ class AudioPath:
         result = self._detour.separate(audio) if separate else self._detour.pass_through(audio)
         self._record(inputs, result)
         self.frames += len(audio)
+        if self.shedder.shed and not separate:
+            self.unseparated_frames += len(audio)
         self.zero_frames = 0 if audio.any() else self.zero_frames + len(audio)
         self.heard |= not self.zero_frames
         return result

@@ -30,7 +30,7 @@ class Status:
         xruns: Overruns and underruns that the drivers reported.
         bad_samples: Input samples that were NaN or infinite, and were taken as zero.
         drift_ppm: How much faster the output's clock runs; None on a shared clock.
-        unseparated_seconds: For how long the microphones were passed through, for want of time.
+        unseparated_seconds: Of input that an overload left unseparated.
         learner_failures: How often learning failed, so that the last filter was kept.
         deaf: Whether the microphones have given nothing but zeros, for seconds.
         warnings: What is wrong at this moment, a sentence or two for each.

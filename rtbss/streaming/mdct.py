@@ -10,6 +10,7 @@ from rtbss.errors import InputError
 from rtbss.models.mdct.learning import first_dry
 from rtbss.models.mdct.window import PreparedRoom, SlidingWindow
 from rtbss.profile import Profile
+from rtbss.signal.channels import Channels
 from rtbss.streaming.engine import Engine, EngineSettings
 from rtbss.streaming.mdct_blind import LearnedRoom
 from rtbss.streaming.mdct_check import FilterCheck
@@ -92,6 +93,7 @@ class MdctEngine:
         window = SlidingWindow(PreparedRoom.of(noise, layout), layout, 0)
         for audio in noise:
             window.advance(audio, math.inf)
+        Channels.of(noise[0].T, layout.sample_rate)
         if self._front_end:
             first_dry(noise, layout.sample_rate)
             self._front_end.warm_up()

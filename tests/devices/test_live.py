@@ -96,7 +96,7 @@ def test_time_in_which_the_process_was_stopped_is_in_the_take_and_is_counted(ser
 
 def test_under_lasting_overload_the_microphones_are_heard_and_the_run_is_no_success(server, stand_in):
     with Rig(server, NOISE[:, :2], 2) as rig:
-        run = stand_in("--device rig --sources 2 --duration 4.5", STAND_IN_COST="3")
+        run = stand_in("--device rig --sources 2 --duration 4.5", STAND_IN_COST="5")
         said = run.ends(1)
         heard = rig.captured()
     assert "Warning, at second" in said
