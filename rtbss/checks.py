@@ -9,8 +9,6 @@ from rtbss import limits
 from rtbss.errors import InputError
 from rtbss.methods import METHODS, names_with
 
-LOUDEST = 1e12  # a larger sample is a fault, like NaN
-
 
 def whole_number(name: str, value: Any, lowest: int, highest: float) -> int:
     whole = isinstance(value, Integral) or (isinstance(value, Real) and float(value).is_integer())
@@ -75,14 +73,6 @@ def check_audio(audio: Any, channels: int | None = None) -> np.ndarray:
             raise InputError(f"audio of {audio.dtype} has no known full scale: pass floats, int16 or int32")
         return _from_pcm(audio)
     return audio if audio.dtype == np.float64 else audio.astype(np.float32, copy=False)
-
-
-def without_bad_samples(audio: np.ndarray) -> tuple[np.ndarray, int]:
-    """`audio` with zeros for what cannot be sound, and how many samples that was."""
-    if np.abs(audio).max(initial=0) < LOUDEST:
-        return audio, 0
-    sound = np.abs(audio) < LOUDEST
-    return np.where(sound, audio, 0), int(np.count_nonzero(~sound))
 
 
 def check_filters(filters: Any, sources: int | None, channels: int) -> np.ndarray:

@@ -88,7 +88,8 @@ def obey(run: "Live", command: "Command") -> None:
 
 def snapshot(run: "Live") -> dict[str, Any]:
     """All that the console shows, as plain values, so that it need not load the audio code."""
-    return vars(run.status()) | {
+    status = run.status()
+    return vars(status) | {
         "input_name": run.input_name,
         "output_name": run.output_name,
         "sample_rate": run.sample_rate,
@@ -96,7 +97,7 @@ def snapshot(run: "Live") -> dict[str, Any]:
         "outputs": run.outputs,
         "mix": run.mix,
         "take": run.take and str(run.take),
-        "notices": run.notices,
+        "notices": run.notices + status.notices,
         "strips": [vars(strip) for strip in run.controls.strips],
         "muted": run.controls.muted,
         "bypass": run.controls.bypass,

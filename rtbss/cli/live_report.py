@@ -27,10 +27,13 @@ def describe(run: Live) -> list[str]:
 
 def follow(run: Live) -> None:
     """Report what goes wrong, for as long as it does, until the run ends."""
-    reported = run.status()
+    reported, noted = run.status(), 0
     said_at: dict[str, float] = {}
     while not run.wait(POLL_SECONDS):
         status = run.status()
+        for notice in status.notices[noted:]:
+            say(f"Note: {notice}")
+        noted = len(status.notices)
         if said_at and not status.warnings:
             say(f"Back to normal, by second {status.seconds:.0f}.")
         said_at = {warning: said_at.get(warning, -REPEAT_SECONDS) for warning in status.warnings}

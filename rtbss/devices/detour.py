@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rtbss.checks import without_bad_samples
 from rtbss.result import Separation
+from rtbss.signal.bad_samples import without_bad_samples
 
 if TYPE_CHECKING:
     from rtbss.streaming.separator import Separator

@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from rtbss.checks import without_bad_samples
 from rtbss.devices.interface import Interface, Stream
 from rtbss.devices.playback import Playback, ring_memory
+from rtbss.signal.bad_samples import without_bad_samples
 from rtbss.signal.channels import Channels
 from rtbss.storage.reading import Recording
 

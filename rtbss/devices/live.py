@@ -139,6 +139,7 @@ class Live:
             learner_failures=self.separator.learning.failures,
             deaf=zero_seconds >= DEAF_SECONDS and not path.heard,
             warnings=warnings_of(path.shedder.shed, zero_seconds, self.separator.learning),
+            notices=list(path.notices),
         )
 
     def wait(self, timeout: float | None = None) -> bool:

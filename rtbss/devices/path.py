@@ -41,6 +41,7 @@ class AudioPath:
         heard: Whether it has ever been anything else.
         load: The share of real time that the path takes.
         active: Which stems sounded in the last block.
+        notices: The separator's, so far.
     """
 
     def __init__(
@@ -82,6 +83,7 @@ class AudioPath:
         self.frames = self.dropouts = self.dropped_frames = self.unseparated_frames = self.zero_frames = 0
         self.load = 0.0
         self.active = np.zeros(separator.stem_count, bool)
+        self.notices: tuple[str, ...] = ()
         self.heard = self._dropping = False
 
     @property
@@ -118,7 +120,7 @@ class AudioPath:
         passing = self.shedder.shed == Shed.SEPARATION
         result = self._process(inputs, separate=not passing)
         self._play(self.monitor.render(result, passing))
-        self.active = result.active
+        self.active, self.notices = result.active, result.notices or self.notices
         self._follow_load(frames / self._rate, self._interface.now - began, waiting / self._rate)
         return waiting > frames
 

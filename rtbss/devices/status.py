@@ -34,6 +34,7 @@ class Status:
         learner_failures: How often learning failed, so that the last filter was kept.
         deaf: Whether the microphones have given nothing but zeros, for seconds.
         warnings: What is wrong at this moment, a sentence or two for each.
+        notices: What the separator has found odd so far, such as filters that do not fit.
     """
 
     seconds: float
@@ -54,6 +55,7 @@ class Status:
     learner_failures: int
     deaf: bool
     warnings: list[str]
+    notices: list[str]
 
 
 def warnings_of(shed: Shed, zero_seconds: float, learning: "Learning") -> list[str]:

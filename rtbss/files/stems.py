@@ -36,7 +36,9 @@ class Draft:
 class Stems:
     """Drafts that are measured as they are written: each source's, the background's, and then any dry sources'."""
 
-    def __init__(self, drafts: list[Draft], sources: int, sample_rate: int, settings: Settings, time_code: int | None = None) -> None:
+    def __init__(
+        self, drafts: list[Draft], sources: int, sample_rate: int, settings: Settings, time_code: int | None = None
+    ) -> None:
         self._drafts, self._settings, self.sample_rate, self.time_code = drafts, settings, sample_rate, time_code
         self.images = drafts[: sources + 1]  # the stems and the background
         self.meter = ActivityMeter(sources, drafts[0].channels, sample_rate)
@@ -106,7 +108,8 @@ class StemWriter(Stems):
         super().__init__(drafts, sources, first.sample_rate, settings, time_code)
         with contextlib.ExitStack() as files:
             self._writers = [
-                files.enter_context(AudioWriter(draft.path, self.sample_rate, draft.channels, "wav", time_code)) for draft in self._drafts
+                files.enter_context(AudioWriter(draft.path, self.sample_rate, draft.channels, "wav", time_code))
+                for draft in self._drafts
             ]
             self._files = files.pop_all()
 

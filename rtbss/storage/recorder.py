@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from rtbss.checks import without_bad_samples
+from rtbss.signal.bad_samples import without_bad_samples
 from rtbss.storage.growing_wav import GrowingWav
 from rtbss.storage.names import ALL_INPUTS, INPUT, stem_names
 

@@ -71,6 +71,6 @@ class HandOver(Generic[Lesson]):
         self._pending = None
         self._learning.failing.discard(self._name)
 
-    def close(self) -> None:
-        """End the thread."""
-        self._thread.shutdown(cancel_futures=True)
+    def close(self, wait: bool = True) -> None:
+        """End the thread, once the lesson that is under way is over."""
+        self._thread.shutdown(wait, cancel_futures=True)

@@ -85,7 +85,7 @@ class LearnedRoom:
         return stems, self._active[:, : layout.hop].max(axis=1)
 
     def close(self) -> None:
-        self._hand_over.close()
+        self._hand_over.close(wait=False)
 
     def _follow_learner(self) -> None:
         """Start a lesson each period. It takes over a quarter period later or, in real time, when ready."""

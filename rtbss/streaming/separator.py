@@ -9,6 +9,7 @@ from rtbss import checks, limits, methods
 from rtbss.errors import InputError
 from rtbss.profile import Profile
 from rtbss.result import Separation
+from rtbss.signal.bad_samples import without_bad_samples
 from rtbss.streaming.engine import Engine, EngineSettings
 from rtbss.streaming.stft_engine import StftEngine
 
@@ -82,7 +83,7 @@ class Separator:
 
     def process(self, block: np.ndarray) -> Separation:
         """The next ``len(block)`` frames of the stems and the background, `latency` frames behind `block`."""
-        block, bad_samples = checks.without_bad_samples(checks.check_audio(block, self.channels))
+        block, bad_samples = without_bad_samples(checks.check_audio(block, self.channels))
         self.bad_samples += bad_samples
         stems, active = (np.empty((self.stem_count, *block.shape), block.dtype), np.zeros(self.stem_count, bool))
         done = 0

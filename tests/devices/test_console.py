@@ -5,13 +5,17 @@ import shlex
 import shutil
 import signal
 import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import psutil
 import pytest
+import soundfile
 
-from rtbss.cli.console_link import obey
+from rtbss.cli.console import summary
+from rtbss.cli.console_link import obey, snapshot
+from rtbss.devices import Live
 from rtbss.devices.controls import MAX_GAIN_DB, Controls, Strip
 from tests.devices.conftest import ROOT
 from tests.devices.stand_in import SHARE, StandIn
@@ -89,6 +93,20 @@ def test_as_a_background_job_it_leaves_the_terminal_alone(console_command, serve
     job = f"{shlex.join([*command, '--device', 'system', '--duration', '1'])} & wait $!"
     with Terminal(["bash", "-mc", job], environment, tmp_path) as terminal:
         assert "Ran for 1.0 s" in assert_terminal_restored(terminal, 0)
+
+
+def test_it_shows_what_is_wrong_and_what_the_separator_has_noticed(tmp_path):
+    class Noticing(StandIn):
+        def process(self, block):
+            self.learning.fault, self.learning.failing = "MemoryError", {"learner"}
+            return replace(super().process(block), notices=("the filters do not fit",))
+
+    soundfile.write(tmp_path / "in.wav", LEVELS, 8000)
+    with Live(file=tmp_path / "in.wav", record=tmp_path, make_separator=Noticing) as run:
+        run.wait()
+    state = SimpleNamespace(**snapshot(run))
+    assert "Learning failed (MemoryError)" in summary(state).plain
+    assert state.notices[-1] == "the filters do not fit"
 
 
 def test_the_remaining_keys_do_what_they_say():

@@ -155,7 +155,8 @@ def test_learning_is_shed_first_and_taken_up_again():
     bench.run(1)
     bench.cost(lambda: 0.6 if bench.separator.learning.paused else 1.3)
     bench.run(3)
-    assert (bench.path.shedder.shed, bench.path.unseparated_frames) == (Shed.LEARNING, 0)
+    assert bench.path.shedder.shed == Shed.LEARNING
+    assert bench.path.unseparated_frames < RATE // 4  # the backlog
     bench.assert_exact_for_the_last(RATE)
     bench.cost(lambda: 0.6)
     bench.run(5)

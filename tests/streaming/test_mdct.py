@@ -172,8 +172,9 @@ def test_real_time_never_waits_for_the_learner(duet, monkeypatch):
 
 def test_the_learners_error_reaches_the_caller(duet, monkeypatch):
     monkeypatch.setattr(mdct_blind, "_learn", lambda *_: 1 / 0)
-    with pytest.raises(ZeroDivisionError):
-        guided(duet)
+    with pytest.warns(RuntimeWarning, match="ZeroDivisionError"):
+        stems, guide = guided(duet)
+    np.testing.assert_allclose(stems, guide, atol=1e-7)
 
 
 def test_a_blind_stream_beats_the_default_method():

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import rtbss
 from rtbss.scoring import image_sdr
-from rtbss.streaming.learner import Learner
+from rtbss.streaming.handover import HandOver
 from tools.synthetic import scene
 
 RATE = 16000
@@ -126,20 +126,22 @@ def test_an_offset_and_dead_copied_or_quiet_channels_do_no_harm(images, referenc
     assert late_score(images, stems[..., 1:3] * [1, 10]) > late_score(images, reference) - 0.5
 
 
-def test_a_realtime_stream_never_waits_for_the_learner_and_raises_its_error(images, monkeypatch):
+def test_a_realtime_stream_never_waits_for_the_learner_and_reports_its_error(images, monkeypatch):
     release = threading.Event()
 
     def stuck(*_):
         release.wait()
         raise MemoryError("from the learner")
 
-    monkeypatch.setattr(Learner, "learn", stuck)
+    start = HandOver.start
+    monkeypatch.setattr(HandOver, "start", lambda hand_over, hop, _: start(hand_over, hop, stuck))
     separator = rtbss.Separator(RATE, 2, realtime=True)
     assert len(separator.process(images.sum(axis=0)).background) == images.shape[1]
     release.set()
     separator.close()
-    with pytest.raises(MemoryError, match="from the learner"):
-        separator.process(images[0, :RATE])
+    separator.frozen = True
+    separator.process(images[0, :RATE])
+    assert separator.learning.fault == "MemoryError: from the learner"
 
 
 def test_freezing_stops_learning_and_relearn_forgets(images):
