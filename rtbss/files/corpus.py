@@ -39,9 +39,10 @@ class Take:
         """Named after its file, or after what its files' names share: ``ZOOM0001`` for ``ZOOM0001_Tr1``."""
         if not paths:
             raise InputError("no file was given")
-        name = paths[0].stem
-        if len({path.stem for path in paths}) > 1:
-            shared = os.path.commonprefix([path.stem for path in paths])  # noqa: RUF071
+        # Not Path.stem, which takes leading dots differently from Python 3.14 on.
+        name, *others = (re.sub(r"(?<=.)\.[^.]+$", "", path.name) for path in paths)
+        if set(others) - {name}:
+            shared = _shared_start(name, *others)
             name = re.sub(r"(?i)([-_. ]+(tr|track|ch|mic)?[-_. ]*\d*)$", "", shared) or name
         return cls(tuple(paths), within / _folder_name(name))
 
@@ -154,8 +155,13 @@ def _result_in(folder: Path) -> Summary | None:
 
 def _folder_name(name: str) -> str:
     short = os.fsdecode(os.fsencode(name)[:LONGEST_NAME_BYTES])
-    whole_letters = short if short == name else os.path.commonprefix([short, name])  # noqa: RUF071
+    whole_letters = _shared_start(short, name)
     return whole_letters.rstrip(". ") or "recording"
+
+
+def _shared_start(*names: str) -> str:
+    alike = itertools.takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    return "".join(letters[0] for letters in alike)
 
 
 def _key(path: Path) -> str:
