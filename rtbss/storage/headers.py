@@ -14,7 +14,7 @@ UNKNOWN_SIZES = range(0x7EFF0000, 0x80000100), range(0xFFFF0000, 1 << 32), range
 SLACK_BYTES = 256  # so few unexplained bytes are a writer's miscount, and no audio
 METADATA_BYTES = 1 << 22  # how far from the end metadata is looked for, where the audio's size is wrong
 METADATA = re.compile(rb"LIST|iXML|axml|_PMX|bext|cue |smpl|[iI][dD]3 |JUNK|MARK|COMT|ANNO|NAME|APPL|info|free")
-LONGEST_OGG_PAGE = 65_307
+TS_PACKET = 188
 BEXT_TIME_CODE = 338  # its place in the chunk (EBU Tech 3285)
 
 
@@ -199,12 +199,10 @@ class _PartReader:
 
 
 def _is_cut_off(data: _Bytes) -> bool:
-    """For the containers that state their own size or mark their end."""
+    """For the containers that state their own size, or come in packets of one size."""
     head = data.at(0, 256)
-    if head.startswith(b"OggS"):
-        tail = data.at(max(0, data.size - LONGEST_OGG_PAGE), LONGEST_OGG_PAGE)
-        page = tail[tail.rfind(b"OggS\0") :]
-        return len(page) < 27 or not page[5] & 4 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])
+    if all(data.at(packet * TS_PACKET, 1) == b"G" for packet in range(4)):
+        return data.size % TS_PACKET != 0
     if head.startswith(b"\x1aE\xdf\xa3") and (segment := head.find(b"\x18S\x80g")) > 0:  # Matroska
         width = 9 - data.number(segment + 4, 1, "big").bit_length()
         unknown = (1 << 7 * width) - 1

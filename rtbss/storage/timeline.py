@@ -16,6 +16,7 @@ CONTEXT_SECONDS = 1.0
 SHORTEST_GAP_SECONDS = 0.005  # trades a lost packet against a recorder's small correction of its clock
 MOST_DRIFT_SECONDS = 0.1  # trades lip sync against breaks in the sound
 LONGEST_GAP_SECONDS = 3600  # a longer step is a change of clock, as at a splice in a broadcast
+MOST_SILENCE = 100  # times the audio, beyond one longest gap; it bounds what damaged timestamps can cost
 
 GAPS = "gaps in the audio's timestamps were filled with silence"
 JUMPS = "the timestamps jump or run back; all of the audio was kept, but it may be out of step with the picture"
@@ -30,12 +31,13 @@ def on_timeline(pieces: Iterable[Stamped], origin: int | None, rate: int, faults
     """
     shortest, drift = SHORTEST_GAP_SECONDS * rate, MOST_DRIFT_SECONDS * rate
     allowed = origin  # the lead of the timestamps over the decoded frames that silence has made up for
+    affordable = LONGEST_GAP_SECONDS * rate
     for piece, before, after in _with_leads(pieces, round(CONTEXT_SECONDS * rate)):
         lead = min(after)
         allowed = lead if allowed is None else allowed
         missing = lead - allowed
         ran_back = missing < -drift and max(after) - allowed < -drift
-        if ran_back or missing > LONGEST_GAP_SECONDS * rate:
+        if ran_back or missing > min(affordable, LONGEST_GAP_SECONDS * rate):
             if origin is not None or not ran_back:
                 faults.add(JUMPS)
             allowed = lead
@@ -44,7 +46,8 @@ def on_timeline(pieces: Iterable[Stamped], origin: int | None, rate: int, faults
                 faults.add(GAPS)
             for done in range(0, missing, BLOCK_FRAMES):
                 yield np.zeros((min(BLOCK_FRAMES, missing - done), piece.shape[1]), np.float32)
-            allowed = max(allowed, lead)
+            allowed, affordable = max(allowed, lead), affordable - max(0, missing)
+        affordable += MOST_SILENCE * len(piece)
         yield piece
 
 

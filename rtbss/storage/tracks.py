@@ -7,11 +7,12 @@ from pathlib import Path
 
 from rtbss.errors import InputError
 from rtbss.storage.headers import inspect
-from rtbss.storage.track import LEFT_OUT, UNDERSTATED, Track
-from rtbss.storage.uncompressed import sound_track
+from rtbss.storage.ogg import check_pages
+from rtbss.storage.sound_files import sound_track
+from rtbss.storage.track import CUT_OFF, LEFT_OUT, UNDERSTATED, Track
 
-# libsndfile opens these too, but it stops at a wrong length, at damage and where streams are chained, takes no notice
-# of timestamps, and leaves the channels in Vorbis's order.
+# libsndfile opens these too, but it stops at a wrong length, at damage and where streams are chained, and takes no
+# notice of timestamps.
 COMPRESSED = (b"fLaC", b"OggS", b"ID3", b"\xff")
 
 
@@ -24,9 +25,14 @@ def find_tracks(path: Path) -> list[Track]:
     if not status.st_size:
         raise InputError(f"{path}: no audio data; the file is empty")
     with path.open("rb") as file:
-        magic, layout = file.read(4), inspect(file)
+        head, layout = file.read(64), inspect(file)
+        magic, pages = head[:4], check_pages(file)
+    if magic == b"OggS" and not pages.whole:
+        layout.faults.add(CUT_OFF)
 
-    if not magic.startswith(COMPRESSED) and (track := sound_track(path, layout.parts)):
+    # FFmpeg misjudges the end of Vorbis audio that fits on one page, as a second or so does.
+    one_page = b"\1vorbis" in head and pages == (True, 1)
+    if (one_page or not magic.startswith(COMPRESSED)) and (track := sound_track(path, layout.parts)):
         tracks = [track]
     else:
         from rtbss.storage.media import media_tracks

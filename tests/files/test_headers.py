@@ -110,14 +110,14 @@ def test_padding_and_tags_are_not_audio(path, tail):
     assert recording.notices == ()
 
 
-@pytest.mark.parametrize("suffix", ["w64", "caf", "au", "mkv", "avi", "wmv"])
+@pytest.mark.parametrize("suffix", ["w64", "caf", "au", "mkv", "avi", "wmv", "ts"])
 def test_a_cut_is_noticed_wherever_the_container_states_its_size(tmp_path, suffix):
     video = ["-f", "lavfi", "-i", "color=size=32x32:duration=2"] * (suffix in ("mkv", "avi", "wmv"))
     ffmpeg(*video, "-i", save(tmp_path / "clean.wav", AUDIO), path := tmp_path / f"take.{suffix}")
     whole = Recording(path)
     frames = len(whole.read())
     assert whole.notices == ()
-    os.truncate(path, path.stat().st_size * 2 // 3)
+    os.truncate(path, path.stat().st_size * 2 // 3 - 1)
     recording = Recording(path)
     assert 0.3 < len(recording.read()) / frames < 0.8
     assert "cut off" in recording.notices[0]

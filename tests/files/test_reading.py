@@ -214,12 +214,27 @@ def test_tags_in_an_old_encoding_do_not_stop_the_reading(clean, tmp_path):
     np.testing.assert_array_equal(read_audio(path)[0], AUDIO.astype(np.float32))
 
 
-@pytest.mark.parametrize("channels", [3, 6, 8])
+@pytest.mark.parametrize("frames", [50, 5000, 40_000])
+def test_a_short_vorbis_file_has_its_exact_length(tmp_path, frames):
+    assert len(read_audio(save(tmp_path / "short.ogg", AUDIO[:frames], subtype="VORBIS"))[0]) == frames
+
+
+@pytest.mark.parametrize("place", [0.1, 0.5, 0.95])
 @pytest.mark.parametrize("suffix", ["ogg", "opus"])
-def test_ogg_channels_come_in_the_order_of_the_original_and_of_mka(tmp_path, suffix, channels):
-    tones = 0.2 * np.sin(2 * np.pi * np.outer(np.arange(RATE) / RATE, 40 + 10 * np.arange(channels)))
-    layout = {3: "3.0", 6: "5.1", 8: "7.1"}[channels]
+def test_a_damaged_ogg_page_is_noticed(clean, tmp_path, suffix, place):
+    data = bytearray(convert(clean, path := tmp_path / f"take.{suffix}", "-b:a", "96k").read_bytes())
+    data[round(place * len(data))] ^= 1
+    path.write_bytes(data)
+    assert "damaged" in Recording(path).notices[0]
+
+
+@pytest.mark.parametrize("channels", [3, 5, 6, 7, 8])
+@pytest.mark.parametrize(("suffix", "frames"), [("ogg", RATE // 2), ("ogg", 3 * RATE), ("opus", RATE)])
+def test_ogg_channels_come_in_the_order_of_the_original_and_of_mka(tmp_path, suffix, frames, channels):
+    tones = 0.2 * np.sin(2 * np.pi * np.outer(np.arange(frames) / RATE, 40 + 10 * np.arange(channels)))
+    layout = {3: "3.0", 5: "5.0", 6: "5.1", 7: "6.1", 8: "7.1"}[channels]
     relabel = ["-af", f"channelmap={'|'.join(map(str, range(channels)))}:{layout}"]
+    relabel += ["-mapping_family", 1] * (suffix == "opus")  # or FFmpeg 5 itself writes 5 and 7 channels out of order
     ogg = convert(save(tmp_path / "tones.wav", tones), tmp_path / f"tones.{suffix}", *relabel)
     for path in (ogg, convert(ogg, tmp_path / "tones.mka", "-c", "copy")):
         audio, rate = read_audio(path)

@@ -81,6 +81,12 @@ def test_a_jump_of_hours_is_closed_with_a_notice(clean, tmp_path):
     assert "jump" in recording.notices[0]
 
 
+def test_absurd_timestamps_cost_a_bounded_length(clean, tmp_path):
+    recording = encode(tmp_path / "pcm_f32le.mkv", "-i", clean, "-af", "asetnsamples=640,asetpts=PTS*50000")
+    assert sum(map(len, recording.blocks())) < 4000 * RATE
+    assert any("jump" in notice for notice in recording.notices)
+
+
 def test_gaps_that_an_avi_file_does_not_place_get_a_notice(clean, tmp_path):
     recording = encode(tmp_path / "libmp3lame.avi", *VIDEO, "-i", clean, *GAP)
     recording.read()

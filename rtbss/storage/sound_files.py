@@ -14,6 +14,14 @@ from rtbss.storage.headers import Part
 from rtbss.storage.track import BLOCK_FRAMES, CUT_OFF, LEFT_OUT, Track
 
 PLAIN_SUBTYPES = ("PCM_", "FLOAT", "DOUBLE", "ULAW", "ALAW")  # these can be read without their header
+# Where a Vorbis stream has each of a WAV file's channels.
+WAV_ORDER = {
+    3: (0, 2, 1),
+    5: (0, 2, 1, 3, 4),
+    6: (0, 2, 1, 5, 3, 4),
+    7: (0, 2, 1, 6, 5, 3, 4),
+    8: (0, 2, 1, 7, 5, 6, 3, 4),
+}
 
 
 @dataclass
@@ -31,7 +39,8 @@ class SoundTrack(Track):
                         sound.seek(start) if sound.seekable() else sound.read(start, "int16")
                     while left > 0 and len(block := sound.read(BLOCK_FRAMES, "float32", always_2d=True)):
                         left -= len(block)
-                        yield block
+                        order = WAV_ORDER.get(self.channels) if sound.subtype == "VORBIS" else None
+                        yield block.take(order, axis=1) if order else block
                 if left > 0:
                     self.faults.add(CUT_OFF)
                     return
