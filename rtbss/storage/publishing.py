@@ -24,6 +24,7 @@ LONGEST_WAIT_SECONDS = 60  # for another run's swap, which takes milliseconds un
 # Inside a stage.
 _LOCK, _LOCKED = Path("owner", "lock" + STAGED_SUFFIX), Path("owner", "locked")
 _SWAP, _OLD, _NEW = Path("swap"), Path("swap", "old"), Path("swap", "new")
+_SWAPPED = Path("swapped")
 
 Stage = Callable[[str], Path]  # where to write the file that will have this name
 
@@ -86,7 +87,7 @@ class FileSet:
                 (stage / _NEW / name).touch()
                 _staged(stage, name).rename(self.folder / name)
             _sync_folder(self.folder)
-            (stage / _SWAP).rename(stage / "swapped")  # from here on, the new files stand
+            (stage / _SWAP).rename(stage / _SWAPPED)  # from here on, the new files stand
             undo.pop_all()
         _sync_folder(stage)
 
@@ -123,7 +124,7 @@ def recover(folder: Path) -> None:
             except OSError:  # held, or another user's
                 continue
             _undo_swap(stage)
-        shutil.rmtree(stage, ignore_errors=True)
+        _remove(stage)
 
 
 def _stages(folder: Path) -> list[Path]:
@@ -150,7 +151,7 @@ def _staging(folder: Path, create: bool) -> Iterator[Path]:
                 _undo_swap(stage)
     finally:
         if not (stage / _SWAP).exists():  # or else it still holds old files, for the next run to put back
-            shutil.rmtree(stage, ignore_errors=True)
+            _remove(stage)
 
 
 def _take_turn(stage: Path) -> None:
@@ -185,6 +186,15 @@ def _take_back(moved: Path, home: Path) -> None:
         moved.rename(home)
     with contextlib.suppress(OSError):
         moved.parent.rmdir()  # succeeds only if it is empty
+
+
+def _remove(stage: Path) -> None:
+    """The lock goes last, so that a stage that is half removed is still known as abandoned."""
+    with contextlib.suppress(OSError):  # another run may be removing it too
+        for path in stage.glob("*" + STAGED_SUFFIX):
+            path.unlink()
+    shutil.rmtree(stage / _SWAPPED, ignore_errors=True)
+    shutil.rmtree(stage, ignore_errors=True)
 
 
 def _staged(stage: Path, name: str) -> Path:

@@ -92,6 +92,7 @@ def test_a_kill_at_any_step_leaves_the_old_result_or_the_new_one(take, folder, t
         with pytest.raises(InputError, match="other settings"):
             separate_file(take, killed.parent, seed=1, **QUICK)
         outcomes.append([old, new].index({name: data for name, data in contents(killed).items() if data}))
+        assert not any(path.stat().st_size for path in killed.glob(".*/**/*") if path.is_file())
     assert outcomes == sorted(outcomes)
     assert set(outcomes) == {0, 1}
 
