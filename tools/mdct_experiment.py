@@ -10,11 +10,11 @@ import matplotlib.figure
 import numpy as np
 import pyroomacoustics
 
-from rtbss.methods.mdct import separate_known
+import rtbss
 from rtbss.models.mdct.clip import WhitenedClip
 from rtbss.models.mdct.em import SourceModel
 from rtbss.models.mdct.posterior import Posterior
-from rtbss.models.mdct.published import PublishedModel, update_published
+from rtbss.models.mdct.published import fit_published
 from rtbss.scoring import image_sdr
 from rtbss.transforms.mdct import mdct
 from tools.make_scenes import read_resampled, spread_out
@@ -25,7 +25,12 @@ SIZE = 1024  # the slides' 128 ms window, for both transforms
 T60_MS = (32, 64, 128, 256, 512)
 COUNTS = (3, 4, 5)
 FIRST_NOISE = 0.02  # of the mixture's power, for both methods
-METHODS = ("Narrowband STFT, oracle start", "MDCT as published, oracle start", "Default MDCT, filters only")
+METHODS = (
+    "Narrowband STFT, oracle start",
+    "MDCT as published, oracle start",
+    "leglaive2017, filters only",
+    "mdct, filters only",
+)
 
 
 def simulate_filters(rng: np.random.Generator, count: int, t60: float) -> np.ndarray:
@@ -44,20 +49,16 @@ def simulate_filters(rng: np.random.Generator, count: int, t60: float) -> np.nda
     return np.array([[np.pad(row[j], (0, taps))[:taps] for row in room.rir] for j in range(count)], np.float32)
 
 
-def separate_published(mixture: np.ndarray, dry: np.ndarray, filters: np.ndarray, rounds: int) -> np.ndarray:
-    """Images from the published updates. They run on the whitened mixture, where the E-step converges."""
+def separate_from_oracle(mixture: np.ndarray, dry: np.ndarray, filters: np.ndarray, rounds: int) -> np.ndarray:
+    """Images from the updates of ``"leglaive2017"``, started from an NMF of the true sources."""
     padded = np.pad(dry, ((0, 0), (SIZE, SIZE)))
     # The MDCT of the reversed signal is the MDST. With it, the power is as free of phase as the baseline's.
     power = (mdct(padded, SIZE) ** 2 + mdct(padded[:, ::-1], SIZE)[:, ::-1] ** 2) / 2
     nmf = fit_nmf(power, np.random.default_rng(0))
     clip, prior = WhitenedClip.of(mixture, filters, RATE), nmf.variance
     sources = SourceModel(Posterior(np.zeros_like(prior), prior, clip.mixture), prior, nmf)
-    model = PublishedModel(sources, clip.filters, FIRST_NOISE * clip.mixture.var(axis=1))
-    for _ in range(rounds):
-        model = update_published(model)
-    samples = mixture.shape[1]
-    whitener, images = (np.fft.rfft(each, 2 * samples).T for each in (clip.whitener, model.images))
-    return np.fft.irfft(np.linalg.solve(whitener, images).T)[..., :samples]
+    model, _ = fit_published(sources, clip.filters, FIRST_NOISE * clip.mixture.var(axis=1), rounds, fixed_rounds=0)
+    return clip.unwhiten(model.images)
 
 
 def score_mixture(rng: np.random.Generator, count: int, t60: float, options: argparse.Namespace) -> list[float]:
@@ -72,8 +73,11 @@ def score_mixture(rng: np.random.Generator, count: int, t60: float, options: arg
     mixture = images.sum(axis=0)
     results = (
         separate_narrowband(mixture, dry, filters, SIZE, options.rounds, FIRST_NOISE),
-        separate_published(mixture, dry, filters, options.rounds),
-        separate_known(mixture.T, RATE, filters.mT, 0)[0].mT,
+        separate_from_oracle(mixture, dry, filters, options.rounds),
+        *(
+            rtbss.separate(mixture.T, RATE, method=name, filters=filters.mT).stems.mT
+            for name in ("leglaive2017", "mdct")
+        ),
     )
     return [image_sdr(images, stems).mean() for stems in results]
 
@@ -81,7 +85,7 @@ def score_mixture(rng: np.random.Generator, count: int, t60: float, options: arg
 def plot(scores: np.ndarray, path: Path) -> None:
     figure = matplotlib.figure.Figure(figsize=(6.4, 3.8), layout="constrained")
     axes = figure.subplots()
-    for method, line, marker in zip(METHODS, scores.T, "so^", strict=True):
+    for method, line, marker in zip(METHODS, scores.T, "sov^", strict=True):
         axes.plot([str(t60) for t60 in T60_MS], line, marker=marker, label=method)
     axes.set(xlabel="Reverberation time T60 (ms)", ylabel="Mean image SDR (dB)", ylim=(0, None))
     axes.set_title("Two microphones, three to five talkers")

@@ -11,21 +11,22 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+import rtbss
 from rtbss.kernels import tiles
 from rtbss.kernels.cores import core_count, use_cores
 from rtbss.kernels.eigen import compose, eigen
 from rtbss.methods import mask
+from rtbss.methods.taghia2012 import CLASSES
 from rtbss.models import covariance
+from rtbss.models.mixture.alignment import align
 from rtbss.models.mixture.e_step import Classes, e_step
-from rtbss.models.mixture.variational import Iteration, variational_em
+from rtbss.models.mixture.variational import Iteration, random_start, variational_em
 from rtbss.models.mixture.watson import WatsonMixture
 from rtbss.models.whitening import Whitening
 from rtbss.scoring import image_sdr
-from tools.alignment import align
 from tools.scene_folders import Scene, find_scenes, read_scene
 
-SECONDS, START_CLASSES, VARIATIONAL_ITERATIONS, EM_ITERATIONS, PLOTTED_ITERATIONS = 9, 7, 100, 40, 300
-ALIVE = 0.02  # of a bin's points
+SECONDS, EM_ITERATIONS, PLOTTED_ITERATIONS = 9, 40, 300
 PUBLISHED = {  # variational mean and best, EM mean and best
     "female3_130ms_1m": (6.2, 7.7, 6.8, 8.6),
     "female3_250ms_1m": (5.7, 6.7, 6.4, 7.3),
@@ -37,25 +38,23 @@ PUBLISHED = {  # variational mean and best, EM mean and best
 class Experiment:
     def __init__(self, scene: Scene) -> None:
         self.images, self.stft = scene.images[:, : SECONDS * scene.sample_rate], mask.stft(scene.sample_rate)
-        self.spectra = self.stft.analyse(scene.mix[: self.images.shape[1]])
+        self.mix = scene.mix[: self.images.shape[1]]
+        self.spectra = self.stft.analyse(self.mix)
         unit_level = self.spectra / scene.mix.std()
         self.whitened = Whitening.fit(unit_level, len(self.images)).apply(unit_level)
 
     def variational_fit(self, rng: np.random.Generator) -> Iterator[Iteration]:
-        return variational_em(WatsonMixture, self.whitened, self._random_start(START_CLASSES, rng))
+        return variational_em(WatsonMixture, self.whitened, random_start(self.whitened, CLASSES, rng))
 
-    def variational(self, rng: np.random.Generator) -> tuple[float, int]:
-        """The SDR from each bin's heaviest classes, one per source, and the commonest number of live classes."""
-        last = next(islice(self.variational_fit(rng), VARIATIONAL_ITERATIONS - 1, None))
-        heaviest = np.argsort(-last.counts, axis=1)[:, None, : len(self.images)]
-        alive = np.count_nonzero(last.counts > ALIVE * self.spectra.shape[1], axis=1)
-        kept = np.take_along_axis(last.responsibility, heaviest, axis=2) + 1e-30
-        return self._score(kept / kept.sum(axis=2, keepdims=True), rng), int(np.bincount(alive.ravel()).argmax())
+    def variational(self, seed: int) -> tuple[float, int]:
+        """The SDR and the count of the package's method."""
+        stems = rtbss.separate(self.mix, self.stft.sample_rate, method="taghia2012", seed=seed).stems
+        return image_sdr(self.images, stems).mean(), len(stems)
 
     def em(self, rng: np.random.Generator) -> float:
         """The baseline: the same lines with point estimates, and the count given."""
         size = self.whitened.shape[2]
-        scatter = covariance.scatter(self.whitened, self._random_start(len(self.images), rng))
+        scatter = covariance.scatter(self.whitened, random_start(self.whitened, len(self.images), rng))
         for _ in range(EM_ITERATIONS):
             values, axes = eigen(scatter)
             counts = values.sum(axis=2) + 1e-3
@@ -66,18 +65,8 @@ class Experiment:
             scatter = found.scatter
         return self._score(found.responsibility, rng)
 
-    def _random_start(self, classes: int, rng: np.random.Generator) -> np.ndarray:
-        """Responsibilities around centroids that are drawn from each bin's own points."""
-        bands, frames = self.whitened.shape[:2]
-        drawn = tiles.copy(
-            np.arange(frames)[:, None, None] == rng.integers(frames, size=(bands, 1, classes, tiles.WIDTH))
-        )
-        return e_step(
-            self.whitened, WatsonMixture.start(10 * covariance.scatter(self.whitened, drawn)).classes()
-        ).responsibility
-
     def _score(self, responsibility: np.ndarray, rng: np.random.Generator) -> float:
-        winner = tiles.tile(align(tiles.untile(responsibility).mT.copy(), rng).argmax(axis=1))[:, :, None, None]
+        winner = align(responsibility, self.stft.grid, rng).argmax(axis=2)[:, :, None, None]
         masked = (self.spectra * (winner == source) for source in range(len(self.images)))
         return image_sdr(
             self.images, np.stack([self.stft.synthesise(one, self.images.shape[1]) for one in masked])
@@ -107,20 +96,25 @@ def main() -> None:
     parser.add_argument("--starts", type=int, default=20)
     parser.add_argument("--plot", type=Path, help="write the first scene's bound here")
     options = parser.parse_args()
-    print("| Scene | Variational: mean | best | EM: mean | best | Live classes |\n|---|---|---|---|---|---|")
+    print("| Scene | Variational: mean | best | EM: mean | best | Right counts |\n|---|---|---|---|---|---|")
     for number, path in enumerate(find_scenes(options.folder)):
         experiment = Experiment(read_scene(path))
         if options.plot and not number:
             plot_bound(experiment, options.plot)
         with use_cores(core_count(None)):
             runs = [
-                (*experiment.variational(rng), experiment.em(rng))
-                for rng in map(np.random.default_rng, range(options.starts))
+                (*experiment.variational(seed), experiment.em(np.random.default_rng(seed)))
+                for seed in range(options.starts)
             ]
-        variational, alive, em = np.transpose(runs)
+        variational, counts, em = np.transpose(runs)
         ours = variational.mean(), variational.max(), em.mean(), em.max()
         cells = (f"{our:.1f} ({their})" for our, their in zip(ours, PUBLISHED.get(path.name, "----"), strict=True))
-        print(f"| `{path.name}` |", *(f"{cell} |" for cell in cells), f"{np.median(alive):.0f} |", flush=True)
+        print(
+            f"| `{path.name}` |",
+            *(f"{cell} |" for cell in cells),
+            f"{np.sum(counts == len(experiment.images))} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -54,14 +54,15 @@ method_option = click.option(
     type=click.Choice(list(METHODS)),
     default="wiener",
     show_default=True,
-    help="mask is the quickest; mdct models the room, and can use --filters.",
+    help="mask is the quickest; mdct models the room, and can use --filters. The last two are the papers' own, "
+    "for files only.",
 )
 filters_option = click.option(
     "--filters",
     type=PATH,
     multiple=True,
     metavar="FILE...",
-    help="Known room responses for --method mdct: one multichannel file per source.",
+    help="Known room responses for mdct or leglaive2017: one multichannel file per source.",
 )
 latency_option = click.option(
     "--latency",

@@ -30,7 +30,7 @@ _OPTIONS = (
         help="Float WAV, the default, cannot clip. The others share one gain where needed.",
     ),
     click.option("--mono", is_flag=True, help="Write each stem at its strongest microphone only."),
-    click.option("--dry", is_flag=True, help="Also write each source without the room (--method mdct)."),
+    click.option("--dry", is_flag=True, help="Also write each source without the room (mdct, leglaive2017)."),
     click.option("--report", is_flag=True, help="Also write report.html, to look and listen."),
     common.save_profile_option,
     click.option("--force", is_flag=True, help="Replace an earlier result."),

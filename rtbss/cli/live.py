@@ -58,7 +58,7 @@ def live(
     from rtbss.checks import check_settings
     from rtbss.files.job import check_profile_path
 
-    check_settings(options["sources"], options["method"], bool(filters))
+    check_settings(options["sources"], options["method"], bool(filters), stream=True)
     if options["frozen"] and not (profile or filters):
         raise click.UsageError("--frozen keeps a profile as it is, so it needs --profile")
     if save_profile and filters:

@@ -30,6 +30,7 @@ from rtbss.cli.file_options import DEFAULT_OUTPUT, file_options, show, working
 )
 @common.channels_option
 @file_options
+@click.option("--fixed-filters", is_flag=True, help="Do not let --method leglaive2017 adapt the --filters.")
 @click.option("-j", "--jobs", type=int, metavar="N", help="Recordings at once.  [default: one per core, up to 8]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 def separate(inputs: tuple[Path, ...], output: Path, mics: tuple[Path, ...], **options: Any) -> None:

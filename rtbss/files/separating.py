@@ -67,7 +67,14 @@ def _pieces(recording: Recording, settings: Settings, threads: int | None, progr
 
     filters = settings.read_filters(recording.sample_rate, recording.channels)
     for piece in rtbss.separate_blocks(
-        read, recording.sample_rate, settings.sources, settings.method, filters, settings.seed, threads=threads
+        read,
+        recording.sample_rate,
+        settings.sources,
+        settings.method,
+        filters,
+        settings.seed,
+        threads=threads,
+        fixed_filters=settings.fixed_filters,
     ):
         yield piece
         rendered += len(piece.background)

@@ -20,12 +20,12 @@ class Settings:
     """The keyword options of `separate_file` and `separate_many`.
 
     Attributes:
-        sources, method, seed: As for `rtbss.separate`.
+        sources, method, seed, fixed_filters: As for `rtbss.separate`.
         filters: Known room responses, one multichannel file per source.
         channels, start, duration, track: What to read, as for `Recording`.
         format: ``"wav"`` (float, which cannot clip), ``"wav24"``, ``"wav16"``, ``"flac"`` or ``"flac16"``.
         mono: Write each stem at its strongest microphone only.
-        dry: Also write each source without the room. Needs ``method="mdct"``.
+        dry: Also write each source without the room. Needs ``"mdct"`` or ``"leglaive2017"``.
         report: Also write ``report.html``.
     """
 
@@ -33,6 +33,7 @@ class Settings:
     method: str = "wiener"
     seed: int = 0
     filters: Sequence[PathLike] = ()
+    fixed_filters: bool = False
     channels: Sequence[int] | None = None
     start: float = 0.0
     duration: float | None = None
@@ -45,7 +46,7 @@ class Settings:
     def __post_init__(self) -> None:
         # Absolute, since a cluster's workers have working folders of their own.
         object.__setattr__(self, "filters", [path.absolute() for path in as_paths(self.filters or ())])
-        check_settings(self.sources, self.method, bool(self.filters))
+        check_settings(self.sources, self.method, bool(self.filters), self.fixed_filters)
         check_selection(self.channels, self.start, self.duration)
         check_format(self.format)
         if self.dry and not METHODS[self.method].gives_dry:
@@ -75,6 +76,7 @@ class Settings:
         """Whatever changes the stems, as a summary holds it. Files count by their content."""
         stored = {"command": "separate", **asdict(self)}
         del stored["dry"], stored["report"]
+        stored["fixed_filters"] = self.fixed_filters or None  # as in the summaries that lack it
         stored["channels"] = self.channels and list(self.channels)
         stored["filters"] = [digest(path) for path in as_paths(self.filters)]
         return {name: value.item() if isinstance(value, np.generic) else value for name, value in stored.items()}

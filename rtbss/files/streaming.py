@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import rtbss
+from rtbss.checks import check_settings
 from rtbss.errors import InputError
 from rtbss.files import recorded_pipe
 from rtbss.files.corpus import Take, assign_folders
@@ -42,6 +43,7 @@ class StreamSettings(Settings):
     frozen: bool = False
 
     def __post_init__(self) -> None:
+        check_settings(self.sources, self.method, bool(self.filters), stream=True)
         super().__post_init__()
         if self.frozen and not (self.profile or self.filters):
             raise InputError("a frozen stream learns nothing, so it needs a profile: add --profile")

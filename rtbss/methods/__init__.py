@@ -21,6 +21,8 @@ METHODS = {
     "wiener": Traits("stft"),
     "mask": Traits("stft"),
     "mdct": Traits("mdct", takes_filters=True, gives_dry=True),
+    "taghia2012": Traits(None, instead="mask"),
+    "leglaive2017": Traits(None, takes_filters=True, needs_filters=True, gives_dry=True, instead="mdct"),
 }
 
 

@@ -67,6 +67,16 @@ class Fit(ABC):
         """The stems of those frames. A stream's learner never asks for them."""
 
 
+class Finished(Fit):
+    """One with nothing to pass on, as where known filters are all there is to know."""
+
+    def __init__(self, estimate: Estimate) -> None:
+        self._estimate = estimate
+
+    def estimate(self, stem_count: int) -> Estimate:
+        return self._estimate
+
+
 @dataclass(frozen=True)
 class Method(ABC):
     """A method with its options, which `rtbss.separate` describes. Several threads may call `fit` at once.

@@ -7,15 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from rtbss.methods.interface import Estimate, Fit, Frames, Method
+from rtbss.methods.interface import Estimate, Finished, Fit, Frames, Method
 from rtbss.methods.wiener import Wiener
 from rtbss.models.gaussian.spatial import SpatialPosterior
 from rtbss.models.mdct.blending import dominance
-from rtbss.models.mdct.clip import WhitenedClip, fit_sources
-from rtbss.models.mdct.convolution import Convolver
+from rtbss.models.mdct.clip import KnownClip, fit_sources
 from rtbss.models.mdct.refinement import refine_stems
-from rtbss.models.mdct.room import trim_room
-from rtbss.signal.channels import Channels, products_of
+from rtbss.signal.channels import Channels
 from rtbss.signal.levels import rank_microphones
 from rtbss.sources.survey import survey_clip
 from rtbss.transforms.mdct import frame_size
@@ -23,7 +21,6 @@ from rtbss.transforms.mdct import frame_size
 FRAME_MS = 32  # the MDCT's hop: longer resolves partials, shorter onsets
 CLEARLY_BETTER = 0.08  # lead in dominance that overrules given filters: less would overrule good ones
 BLIND_SECONDS = 3  # on less, blind stems can look well apart and be wrong
-SKIP_MS = 3  # at the start, left out of the fit: the whitener turns an abrupt start into a loud click
 FAINTEST = 1e-4  # of the clip's level: a stem whose peak is lower is left as it is
 MISFIT = "the filters did not fit the audio, so it was separated blind; has a source or a microphone moved?"
 
@@ -47,20 +44,10 @@ class Mdct(Method):
     def fit(self, frames: Frames, previous: SpatialPosterior | None = None) -> Fit:
         frames = replace(frames, audio=frames.audio.astype(np.float32, copy=False))
         if self.filters is not None:
-            return _Known(self, frames.audio, self.filters)
+            notices: list[str] = []
+            stems, dry = separate_known(frames.audio, self.sample_rate, self.filters, self.seed, notices.append)
+            return Finished(Estimate(stems, dry, tuple(notices)))
         return _Blind(self, frames, previous)
-
-
-class _Known(Fit):
-    """It has no posterior to pass on, as the filters are all there is to know."""
-
-    def __init__(self, method: Mdct, audio: np.ndarray, filters: np.ndarray) -> None:
-        notices: list[str] = []
-        stems, dry = separate_known(audio, method.sample_rate, filters, method.seed, notices.append)
-        self._estimate = Estimate(stems, dry, tuple(notices))
-
-    def estimate(self, stem_count: int) -> Estimate:
-        return self._estimate
 
 
 class _Blind(Fit):
@@ -84,26 +71,17 @@ def separate_known(
     A dry source through its filter is its stem, but for leading delay beyond 10 ms, which it already has.
     Where the filters do not fit the audio, they only name the sources, and `notify` is told so.
     """
-    room, gains = trim_room(filters, sample_rate)
-    channels = Channels.of(audio, sample_rate, products_of(room))
-    live, frames, lead = channels.kept, len(audio), room.shape[-1]
-    if not room[:, live].any():
-        return np.zeros((len(room), *audio.shape), np.float32), np.zeros((len(room), frames), np.float32)
-    audio = channels.without_offset(audio)
-    level = np.abs(audio).max()
-    rng = np.random.default_rng(seed)
-    clip = WhitenedClip.of(audio.T[live] / level, room[:, live], sample_rate)
-    skip = min(SKIP_MS * sample_rate // 1000, frames // 8)
-    clip = replace(clip, mixture=clip.mixture[:, skip:])
-    dry = level * fit_sources(clip, frame_size(FRAME_MS, sample_rate), lead + skip, rng)
-    stems = Convolver.of(room[:, live], frames).apply_each(dry, lead).mT @ channels.spread.T
-    dry = dry[:, lead:]
-    if (rival := blind_rival(audio, sample_rate, stems)) and rival.lead >= CLEARLY_BETTER:
+    clip = KnownClip.of(audio, filters, sample_rate)
+    if clip is None:
+        return np.zeros((len(filters), *audio.shape), np.float32), np.zeros((len(filters), len(audio)), np.float32)
+    sources = fit_sources(clip.whitened, frame_size(FRAME_MS, sample_rate), clip.lead, np.random.default_rng(seed))
+    stems = clip.stems(sources)
+    if (rival := blind_rival(clip.audio, sample_rate, stems)) and rival.lead >= CLEARLY_BETTER:
         if notify:
             notify(MISFIT)
-        stems, early = refine(audio, sample_rate, rival.stems[rival.order], seed)
-        dry = np.stack([_before_room(*each) for each in zip(early, room, strict=True)])
-    return stems, (dry / gains[:, None]).astype(np.float32)
+        stems, early = refine(clip.audio, sample_rate, rival.stems[rival.order], seed)
+        sources = np.stack([_before_room(*each) for each in zip(early, clip.room, strict=True)]) / clip.level
+    return stems, clip.dry(sources)
 
 
 def refine(audio: np.ndarray, sample_rate: int, stems: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:

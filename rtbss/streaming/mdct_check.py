@@ -2,8 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from rtbss.methods.mdct import CLEARLY_BETTER, MISFIT, blind_rival
 from rtbss.methods.wiener import Wiener
 from rtbss.profile import Profile
 from rtbss.streaming.engine import Engine, EngineSettings
+from rtbss.streaming.handover import HandOver
 from rtbss.streaming.reblocking import Reblocked
 
 FIRST_SECONDS = 3.5  # before the first check: about the least that a blind separation can be trusted on
@@ -39,13 +40,12 @@ class FilterCheck:
         latency_ms = min(MAX_LATENCY_MS, 1000 * delay / rate)
         self._settings = replace(settings, method=Wiener(rate, settings.stems), latency_ms=latency_ms)
         self._hop, self._delay, self._blind = hop, delay, blind
-        self._first, self._period, self._patience = (
+        self._first, self._period, patience = (
             -(-round(seconds * rate) // hop)
             for seconds in (FIRST_SECONDS + delay / rate, PERIOD_SECONDS, PATIENCE_SECONDS)
         )
         self._history: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=self._period)
-        self._worker = ThreadPoolExecutor(1, "rtbss-check")
-        self._pending: Future[Verdict | None] | None = None
+        self._hand_over = HandOver[Verdict | None]("check", settings.learning, None if settings.realtime else patience)
         self._stand_in: Reblocked | None = None
         self._order = np.arange(settings.stems)
         self._hops = self._stood_in = 0
@@ -56,12 +56,10 @@ class FilterCheck:
         """Take in a hop and what the filters made of it, which is changed in place if they do not fit."""
         self._history.append((audio.copy(), stems.copy()))
         self._hops += 1
-        phase = (self._hops - self._first) % self._period
-        if self._pending and (self._pending.done() if self._settings.realtime else phase == self._patience):
-            pending, self._pending = self._pending, None
-            self._take(pending.result())
-        if not phase and not self._pending:
-            self._pending = self._worker.submit(self._judge, list(self._history))
+        if verdict := self._hand_over.collect(self._hops):
+            self._take(verdict)
+        if (self._hops - self._first) % self._period == 0 and self._hand_over.ready:
+            self._hand_over.start(self._hops, partial(self._judge, list(self._history)))
         if self._stand_in:
             self._fade(self._stand_in, audio, stems, active)
 
@@ -73,7 +71,7 @@ class FilterCheck:
         blind_rival(noise.sum(axis=0), 8000, noise)
 
     def close(self) -> None:
-        self._worker.shutdown(wait=False, cancel_futures=True)
+        self._hand_over.close()
         if self._stand_in:
             self._stand_in.engine.close()
 
@@ -82,9 +80,7 @@ class FilterCheck:
         rival = blind_rival(audio[: -self._delay], self._settings.sample_rate, stems[:, self._delay :])
         return Verdict(rival.lead, Profile.of(rival.frames, rival.posterior), rival.order) if rival else None
 
-    def _take(self, verdict: Verdict | None) -> None:
-        if verdict is None:
-            return
+    def _take(self, verdict: Verdict) -> None:
         self._misfit = verdict.lead >= (FITS_AGAIN if self._misfit else CLEARLY_BETTER)
         if self._misfit and not self._stand_in:
             engine = self._blind(replace(self._settings, profile=verdict.profile))

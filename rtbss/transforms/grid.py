@@ -25,6 +25,11 @@ class Grid(NamedTuple):
         return self.sample_rate / self.size
 
     @property
+    def bins(self) -> int:
+        """Those that are real. The lanes past Nyquist only repeat it."""
+        return min(self.size // 2 + 1, self.bands * WIDTH)
+
+    @property
     def frequencies(self) -> np.ndarray:
         """Of every lane, ``(bands * WIDTH,)``."""
         return np.arange(self.bands * WIDTH) * self.bin_hz

@@ -7,10 +7,12 @@ from scipy.linalg import expm
 from rtbss.kernels import tiles
 from rtbss.models import covariance
 from rtbss.models.gaussian.local_gaussian import LocalGaussian
+from rtbss.models.mixture.alignment import align
 from rtbss.models.mixture.cacgmm import Cacgmm
-from rtbss.models.mixture.variational import variational_em
+from rtbss.models.mixture.variational import random_start, variational_em
 from rtbss.models.mixture.watson import WatsonMixture, bingham_moments
-from tests.models.sampling import BINS, covariances, mixture_points, tiled, to_matrices
+from rtbss.transforms.grid import Grid
+from tests.models.sampling import BINS, complex_normal, covariances, mixture_points, tiled, to_matrices
 
 kinds = pytest.mark.parametrize("kind", [WatsonMixture, Cacgmm])
 
@@ -44,6 +46,30 @@ def test_spare_classes_die_out():
     points, _ = mixture_points(rng, covariances(rng, 2, 3, spread=0.02), 300)
     alive = np.count_nonzero(tiles.untile(fit(Cacgmm, points, 6, 200, rng)[-1].counts) > 1, axis=1)
     assert np.median(alive) == 2
+
+
+@pytest.mark.parametrize(("size", "sources"), [(2, 2), (2, 3), (4, 3)])
+def test_spare_watson_classes_die_out_on_points_from_that_model(size, sources):
+    """Such points lie evenly around their lines. Other spreads have heavier tails, which keep spare classes."""
+    rng = np.random.default_rng(0)
+    lines = np.linalg.qr(complex_normal(rng, BINS, size, size))[0] @ np.exp(
+        2j * np.pi * np.outer(range(size), range(sources)) / sources
+    )
+    centres = lines.mT[:, rng.integers(sources, size=300)] / np.sqrt(size)
+    off = complex_normal(rng, *centres.shape)
+    off = 0.1 * (off - centres * np.vecdot(centres, off)[..., None])
+    points = tiled(centres * np.sqrt(1 - np.vecdot(off, off).real)[..., None] + off)
+    last = list(islice(variational_em(WatsonMixture, points, random_start(points, 7, rng)), 300))[-1]
+    assert np.mean(np.count_nonzero(tiles.untile(last.counts) > 1, axis=1) == sources) > 0.8
+
+
+def test_alignment_undoes_any_order_of_eight_classes():
+    rng, grid = np.random.default_rng(0), Grid(8000, 512, 8)
+    truth = np.eye(8)[rng.integers(8, size=200)] + rng.random((256, 200, 8))
+    shuffled = np.stack([each[:, rng.permutation(8)] for each in truth])
+    aligned = tiles.untile(align(tiles.tile(shuffled), grid, rng))
+    order = np.argmax(truth[0].T @ aligned[0], axis=0)
+    np.testing.assert_allclose(aligned, truth[..., order], atol=1e-6)
 
 
 @pytest.mark.parametrize("concentration", [[0, 0], [3, 0], [400, 2], [9, 8.99, 0], [60, 20, 5, 5, 0]])

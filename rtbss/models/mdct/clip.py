@@ -1,11 +1,13 @@
 """Fits MDCT sources to a whole clip, given the room."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy.fft
 
 from rtbss.models.mdct.convolution import Convolver
 from rtbss.models.mdct.em import (
+    SourceModel,
     even_prior,
     guarded_noise,
     resume_sources,
@@ -15,13 +17,16 @@ from rtbss.models.mdct.em import (
 )
 from rtbss.models.mdct.mixing import Mixing, analyse, atom_energy, synthesise
 from rtbss.models.mdct.posterior import Posterior
+from rtbss.models.mdct.room import trim_room
 from rtbss.models.mdct.whitening import band_power, chain, equaliser, spatial_whitener
+from rtbss.signal.channels import Channels, products_of
 
 ROUNDS = 22  # of EM: more cost time and gain little
 REFIT_ROUNDS = 8  # likewise, from a good guess
 STEPS = 4  # of conjugate gradients in each
 FIRST_NOISE, LAST_NOISE = 0.1, 0.008  # least noise, of the whitened mixture: lowering it anneals the fit
 ANNEALING = 0.7  # share of the rounds over which it falls
+SKIP_MS = 3  # at the start, left out of the fit: the whitener turns an abrupt start into a loud click
 
 
 @dataclass(frozen=True)
@@ -41,19 +46,82 @@ class WhitenedClip:
         whitener = chain(spatial, np.eye(channels, dtype=np.float32)[..., None] * taps)
         return cls(Convolver.of(whitener, samples).apply(mixture), chain(filters, whitener), whitener, taps)
 
+    def unwhiten(self, images: np.ndarray) -> np.ndarray:
+        """Undo the whitener on ``(sources, channels, samples)``."""
+        samples = images.shape[-1]
+        size = scipy.fft.next_fast_len(samples + 4 * self.whitener.shape[-1], real=True)
+        inverse = np.linalg.inv(scipy.fft.rfft(self.whitener, size).T)
+        return np.stack(
+            [
+                scipy.fft.irfft(np.einsum("fij,jf->if", inverse, scipy.fft.rfft(image, size)), size)[:, :samples]
+                for image in images
+            ]
+        )
 
-def fit_sources(clip: WhitenedClip, size: int, lead: int, rng: np.random.Generator) -> np.ndarray:
-    """The dry sources, from `lead` samples before the clip, since those still ring in it."""
+
+@dataclass(frozen=True)
+class KnownClip:
+    """Audio and its known filters made ready for a fit, and the way back from that.
+
+    Attributes:
+        audio: ``(frames, channels)``, without any offset.
+        room, gains: From `trim_room`.
+        level: That `whitened` was divided by.
+        lead: Samples before `whitened` that the sources are fitted from, since those still ring in it.
+    """
+
+    audio: np.ndarray
+    room: np.ndarray
+    gains: np.ndarray
+    channels: Channels
+    level: np.float32
+    whitened: WhitenedClip
+    lead: int
+
+    @classmethod
+    def of(cls, audio: np.ndarray, filters: np.ndarray, sample_rate: int) -> "KnownClip | None":
+        """None if no source could have made any of the audio."""
+        room, gains = trim_room(filters, sample_rate)
+        channels = Channels.of(audio, sample_rate, products_of(room))
+        if not room[:, channels.kept].any():
+            return None
+        audio = channels.without_offset(audio)
+        level, skip = np.abs(audio).max(), min(SKIP_MS * sample_rate // 1000, len(audio) // 8)
+        clip = WhitenedClip.of(audio.T[channels.kept] / level, room[:, channels.kept], sample_rate)
+        clip = replace(clip, mixture=clip.mixture[:, skip:])
+        return cls(audio, room, gains, channels, level, clip, room.shape[-1] + skip)
+
+    def stems(self, sources: np.ndarray, whitened_change: np.ndarray | None = None) -> np.ndarray:
+        """``(sources, frames, channels)``, from fitted `sources` and any change to the whitened filters."""
+        frames, start = len(self.audio), sources.shape[1] - len(self.audio)
+        images = Convolver.of(self.room[:, self.channels.kept], frames).apply_each(sources, start)
+        if whitened_change is not None:
+            whitened = Convolver.of(whitened_change, sources.shape[1]).apply_each(sources)
+            images += self.whitened.unwhiten(whitened)[..., start:]
+        return self.level * images.mT @ self.channels.spread.T
+
+    def dry(self, sources: np.ndarray) -> np.ndarray:
+        """``(sources, frames)``, at the level that the filters as they were given need."""
+        return (self.level * sources[:, -len(self.audio) :] / self.gains[:, None]).astype(np.float32)
+
+
+def cold_start(clip: WhitenedClip, size: int, lead: int, rng: np.random.Generator) -> tuple[SourceModel, Mixing]:
+    """Sources from at least `lead` samples before the clip, which all expect an even share of it."""
     samples = clip.mixture.shape[1]
     start = lead + size + -(lead + samples) % size
     mixing = Mixing.of(clip.filters, size, start, samples)
     earlier = np.pad(clip.mixture, ((0, 0), (start, 0)), "symmetric")
-    sources = start_sources(clip.mixture, even_prior(earlier, mixing, atom_energy(clip.equaliser, size)), rng)
+    return start_sources(clip.mixture, even_prior(earlier, mixing, atom_energy(clip.equaliser, size)), rng), mixing
+
+
+def fit_sources(clip: WhitenedClip, size: int, lead: int, rng: np.random.Generator) -> np.ndarray:
+    """The dry sources, from at least `lead` samples before the clip to its end."""
+    sources, mixing = cold_start(clip, size, lead, rng)
     noise, power = np.full(len(clip.mixture), FIRST_NOISE), float(np.mean(clip.mixture**2))
     for progress in np.minimum(np.arange(1, ROUNDS + 1) / (ANNEALING * ROUNDS), 1):
         sources = update_sources(sources, mixing, noise, STEPS)
         noise = guarded_noise(sources.posterior.residual, power, FIRST_NOISE * (LAST_NOISE / FIRST_NOISE) ** progress)
-    return synthesise(sources.posterior.mean)[:, start - lead :]
+    return synthesise(sources.posterior.mean)
 
 
 def refit_sources(clip: WhitenedClip, dry: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.fft
-from scipy.linalg import solve_toeplitz
+from scipy.sparse.linalg import LinearOperator, cg
 
 from rtbss.models.mdct.convolution import Convolver
 from rtbss.models.mdct.em import SourceModel, update_sources
@@ -13,6 +13,7 @@ from rtbss.models.mdct.posterior import Posterior, expected_error, free_energy
 from rtbss.transforms.mdct import sine_window
 
 STEPS = 15  # of conjugate gradients in each E-step
+FILTER_STEPS = 20  # and in each Toeplitz system
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,17 @@ class PublishedModel:
     @property
     def free_energy(self) -> float:
         return free_energy(self.sources.posterior, self.mixing, self.sources.prior, self.noise)
+
+
+def fit_published(
+    start: SourceModel, filters: np.ndarray, noise: np.ndarray, rounds: int, fixed_rounds: int
+) -> tuple[PublishedModel, np.ndarray]:
+    """The model after `rounds`, of which the first `fixed_rounds` keep the filters, and the free energy after each."""
+    model, energies = PublishedModel(start, filters, noise), np.zeros(rounds)
+    for done in range(rounds):
+        model = update_published(model, learn_filters=done >= fixed_rounds)
+        energies[done] = model.free_energy
+    return model, energies
 
 
 def update_published(model: PublishedModel, *, learn_filters: bool = True) -> PublishedModel:
@@ -66,7 +78,7 @@ def update_filters(filters: np.ndarray, posterior: Posterior) -> tuple[np.ndarra
         from_variance = _variance_autocorrelation(variance, taps)
         shrinkage = scipy.fft.rfft(response, 2 * taps) * scipy.fft.hfft(from_variance, 2 * taps)[: taps + 1]
         slope = room.correlate(signal[None], residual, start)[0] - scipy.fft.irfft(shrinkage)[:, :taps]
-        change = solve_toeplitz(autocorrelation(signal.astype(np.float64), taps) + from_variance, slope.T).T
+        change = _solve_toeplitz(autocorrelation(signal.astype(np.float64), taps) + from_variance, slope)
         response += change
         residual = residual - Convolver.of(change[None], residual.shape[1]).apply(signal[None], start)
     return filters, replace(posterior, residual=residual)
@@ -79,3 +91,23 @@ def _variance_autocorrelation(variance: np.ndarray, taps: int) -> np.ndarray:
     cosines = np.concatenate([cosines, [0], -cosines[:0:-1]])
     lagged = cosines * autocorrelation(sine_window(size), 2 * size) / size
     return np.pad(lagged, (0, taps))[:taps]
+
+
+def _solve_toeplitz(lags: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """For each row of `sides`, by conjugate gradients, as Levinson's method takes the square of the taps.
+
+    Every step raises the free energy. The preconditioner is the nearest circulant matrix (T. Chan, 1988).
+    """
+    taps = len(lags)
+    size = scipy.fft.next_fast_len(2 * taps, real=True)
+    exact, tapered = (
+        scipy.fft.hfft(each, size)[: size // 2 + 1] for each in (lags, lags * (1 - np.arange(taps) / taps))
+    )
+
+    def filtering(response: np.ndarray) -> LinearOperator:
+        return LinearOperator(
+            (taps, taps), lambda x: scipy.fft.irfft(scipy.fft.rfft(x, size) * response, size)[:taps], dtype=float
+        )
+
+    matrix, inverse = filtering(exact), filtering(1 / (tapered + 1e-9 * lags[0]))
+    return np.stack([cg(matrix, side.astype(float), maxiter=FILTER_STEPS, M=inverse)[0] for side in sides])

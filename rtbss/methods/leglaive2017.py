@@ -1,0 +1,34 @@
+"""The method of Leglaive, Badeau and Richard (ICASSP 2017): NMF sources on the MDCT, heard through time-domain filters.
+
+It starts from the mixture and the given filters alone. docs/mdct.md has the updates.
+"""
+
+import numpy as np
+
+from rtbss.methods.interface import Estimate, Finished, Fit, Frames, Method
+from rtbss.models.gaussian.spatial import SpatialPosterior
+from rtbss.models.mdct.clip import KnownClip, cold_start
+from rtbss.models.mdct.mixing import synthesise
+from rtbss.models.mdct.published import fit_published
+from rtbss.transforms.mdct import frame_size
+
+FRAME_MS = 64  # the MDCT's hop, for the slides' 128 ms window
+ROUNDS = 24  # more gain little, at a fiftieth of a core each
+FIXED_ROUNDS = 12  # of those, before the filters move: sources that are still mixed would pull them off
+
+
+class Leglaive2017(Method):
+    def fit(self, frames: Frames, previous: SpatialPosterior | None = None) -> Fit:
+        audio, count = frames.audio.astype(np.float32, copy=False), len(frames.active.stems)
+        clip = None if self.filters is None else KnownClip.of(audio, self.filters, self.sample_rate)
+        if clip is None:
+            stems = np.zeros((count, *audio.shape), np.float32)
+            return Finished(Estimate(stems, stems[:, :, 0].copy()))
+        whitened, size = clip.whitened, frame_size(FRAME_MS, self.sample_rate)
+        start, _ = cold_start(whitened, size, clip.lead, np.random.default_rng(self.seed))
+        noise = np.full(len(whitened.mixture), np.mean(whitened.mixture**2))  # at first nothing is explained
+        fixed_rounds = ROUNDS if self.fixed_filters else FIXED_ROUNDS
+        model, bound = fit_published(start, whitened.filters, noise, ROUNDS, fixed_rounds)
+        sources = synthesise(model.sources.posterior.mean)
+        stems = clip.stems(sources, None if self.fixed_filters else model.filters - whitened.filters)
+        return Finished(Estimate(stems, clip.dry(sources), bound=bound))
