@@ -4,12 +4,13 @@ from rtbss.cli.common import say
 from rtbss.devices import Live, Status
 from rtbss.devices.live import MAX_BUFFER_MS
 from rtbss.devices.patch import listed
+from rtbss.devices.shedding import BUSY_LOAD
 from rtbss.devices.status import LESS_WORK, NO_INPUT
 
 POLL_SECONDS = 0.2
 DROPOUT_SECONDS = 1.0  # new dropouts are reported at most this often
 REPEAT_SECONDS = 10.0  # a warning that lasts is repeated this often
-BUSY_LOAD = 0.5  # above this, a longer buffer is not the first remedy
+CALM_SECONDS = 3.0  # without a warning, before it is called off; a failed trial is over sooner
 MOST_UNSEPARATED = 0.5  # of a run, for it to count as a success
 
 
@@ -27,23 +28,24 @@ def describe(run: Live) -> list[str]:
 
 def follow(run: Live) -> None:
     """Report what goes wrong, for as long as it does, until the run ends."""
-    reported, noted = run.status(), 0
+    reported, noted, troubled_at = run.status(), 0, 0.0
     said_at: dict[str, float] = {}
     while not run.wait(POLL_SECONDS):
         status = run.status()
         for notice in status.notices[noted:]:
             say(f"Note: {notice}")
         noted = len(status.notices)
-        if said_at and not status.warnings:
-            say(f"Back to normal, by second {status.seconds:.0f}.")
-        said_at = {warning: said_at.get(warning, -REPEAT_SECONDS) for warning in status.warnings}
+        if said_at and not status.warnings and status.seconds - troubled_at >= CALM_SECONDS:
+            said_at.clear()
+            say(f"Back to normal since second {troubled_at:.0f}.")
         for warning in status.warnings:
-            if status.seconds - said_at[warning] >= REPEAT_SECONDS:
+            troubled_at = status.seconds
+            if warning not in said_at or status.seconds - said_at[warning] >= REPEAT_SECONDS:
                 said_at[warning] = status.seconds
                 say(f"Warning, at second {status.seconds:.0f}: {warning}")
         dropped = status.dropouts > reported.dropouts or status.dropped_seconds > reported.dropped_seconds
         if dropped and status.seconds - reported.seconds >= DROPOUT_SECONDS:
-            say(f"Dropout {status.dropouts}, by second {status.seconds:.0f}{_remedy(status, reported)}.")
+            say(f"Dropout {status.dropouts}, by second {status.seconds:.0f}{_remedy(status, reported)}")
             reported = status
 
 
@@ -75,9 +77,11 @@ def failure(status: Status) -> str | None:
 
 def _remedy(status: Status, earlier: Status) -> str:
     lost = status.dropped_seconds - earlier.dropped_seconds
-    if status.warnings or status.load > BUSY_LOAD or lost > MAX_BUFFER_MS / 1000:
-        return f": {1000 * lost:.0f} ms late or lost"
-    return "; a longer --buffer forgives more"
+    if status.warnings or lost > MAX_BUFFER_MS / 1000:
+        return f": {1000 * lost:.0f} ms late or lost."
+    if status.load > BUSY_LOAD:
+        return f", at a load of {status.load:.0%}. {LESS_WORK}"
+    return "; a longer --buffer forgives more."
 
 
 def _counted(number: int, thing: str) -> str:

@@ -138,7 +138,7 @@ class Live:
             unseparated_seconds=path.unseparated_frames / self.sample_rate,
             learner_failures=self.separator.learning.failures,
             deaf=zero_seconds >= DEAF_SECONDS and not path.heard,
-            warnings=warnings_of(path.shedder.shed, zero_seconds, self.separator.learning),
+            warnings=warnings_of(path.shed, zero_seconds, self.separator.learning),
             notices=list(path.notices),
         )
 

@@ -64,7 +64,7 @@ class AudioPath:
         self._interface, self._separator, self._recorder = interface, separator, recorder
         self._columns = columns
         self._detour, self._trim = Detour(separator), LatencyTrim(separator.latency)
-        self.monitor, self.shedder = Monitor(rate, separator.channels, controls), Shedder(separator.hop / rate)
+        self.monitor, self._shedder = Monitor(rate, separator.channels, controls), Shedder(separator.hop / rate)
         stream_in, stream_out = interface.input, interface.output
         drifts = stream_in not in (None, stream_out)
         out = self.playback = Playback(stream_out, outputs, rate, drifts) if stream_out else None
@@ -84,13 +84,18 @@ class AudioPath:
         self.load = 0.0
         self.active = np.zeros(separator.stem_count, bool)
         self.notices: tuple[str, ...] = ()
-        self.heard = self._dropping = False
+        self.heard = self._found_anyone = self._dropping = False
 
     @property
     def latency_seconds(self) -> float:
         """From input to output."""
         held = self._separator.latency / self._rate + (self.keeper.seconds if self.keeper else 0)
         return held + self._interface.latency_seconds
+
+    @property
+    def shed(self) -> Shed:
+        """What an overload costs. Learning that is paused before anyone is found leaves no stems either."""
+        return Shed.SEPARATION if self._shedder.shed and not self._found_anyone else self._shedder.shed
 
     @property
     def finished(self) -> bool:
@@ -117,9 +122,9 @@ class AudioPath:
         inputs = self._incoming.read(min(waiting, self._max_block))
         if not (frames := len(inputs)):
             return False
-        passing = self.shedder.shed == Shed.SEPARATION
-        result = self._process(inputs, separate=not passing)
-        self._play(self.monitor.render(result, passing))
+        result = self._process(inputs, separate=self._shedder.shed < Shed.SEPARATION)
+        self._found_anyone = self._found_anyone or bool(result.active.any())
+        self._play(self.monitor.render(result, self.shed == Shed.SEPARATION))
         self.active, self.notices = result.active, result.notices or self.notices
         self._follow_load(frames / self._rate, self._interface.now - began, waiting / self._rate)
         return waiting > frames
@@ -138,7 +143,7 @@ class AudioPath:
         """Send on what the separator still holds."""
         tail = self._push_out(self._separator.latency)
         self._record(self._silence(0), tail)
-        audio = self.monitor.render(tail, self.shedder.shed == Shed.SEPARATION)
+        audio = self.monitor.render(tail, self.shed == Shed.SEPARATION)
         audio *= np.minimum(np.arange(len(audio))[::-1] / (END_FADE_SECONDS * self._rate), 1)[:, None]
         delay = self.playback.resampler.delay if self.playback and self.playback.resampler else 0
         self._play(np.pad(audio, ((0, 2 * delay), (0, 0))))
@@ -151,7 +156,7 @@ class AudioPath:
         result = self._detour.separate(audio) if separate else self._detour.pass_through(audio)
         self._record(inputs, result)
         self.frames += len(audio)
-        if self.shedder.shed and not separate:
+        if self.shed == Shed.SEPARATION or (self.shed and not separate):
             self.unseparated_frames += len(audio)
         self.zero_frames = 0 if audio.any() else self.zero_frames + len(audio)
         self.heard |= not self.zero_frames
@@ -185,10 +190,10 @@ class AudioPath:
 
     def _follow_load(self, seconds: float, busy_seconds: float, backlog_seconds: float) -> None:
         self.load += (busy_seconds - self.load * seconds) / LOAD_MEMORY_SECONDS
-        before = self.shedder.shed
-        self.shedder.add(seconds, busy_seconds, self._dropping or backlog_seconds > BEHIND_SECONDS)
-        self._separator.learning.paused = self.shedder.shed >= Shed.LEARNING
-        if self.shedder.shed > before and self._dropping:  # the outputs need not wait for the backlog
+        before = self._shedder.shed
+        self._shedder.add(seconds, busy_seconds, self._dropping or backlog_seconds > BEHIND_SECONDS)
+        self._separator.learning.paused = self._shedder.shed >= Shed.LEARNING
+        if self._shedder.shed > before and self._dropping:  # the outputs need not wait for the backlog
             self._pass_over(self._gaps.unbroken if self._gaps else self._incoming.arrived)
 
     def _pass_over(self, until: int) -> None:

@@ -4,6 +4,8 @@ import math
 from enum import IntEnum
 
 FULL_LOAD = 0.9  # at this share of real time, a backlog is never made up
+BUSY_LOAD = 0.5  # from here up, lateness comes from the work, and not from too short a buffer
+STUMBLES, STUMBLE_MEMORY_SECONDS = 3, 5.0  # late windows at that load, over about this long, that pause learning
 WINDOW_SECONDS = 0.2  # of one measurement
 STRAIN_SECONDS = 0.5  # of work without a break, in several windows; less would take a hiccup for an overload
 TRIAL_SECONDS = 1.0  # after work is taken up again, the first lateness ends it, so a failed trial is a brief dropout
@@ -27,6 +29,7 @@ class Shedder:
         self._hop_seconds = hop_seconds
         self._retry_after = FIRST_RETRY_SECONDS
         self._since_change, self._since_trial = 0.0, math.inf
+        self._stumbles = 0.0
         self._strain: list[float] = []  # the busy time of each strained window in a row
         self._start_window()
 
@@ -44,8 +47,11 @@ class Shedder:
             self._shed_more()
         elif max(self._seconds, self._busy_seconds) >= WINDOW_SECONDS:
             self._strain = [*self._strain, self._busy_seconds] if strained else []
+            self._stumbles *= math.exp(-self._seconds / STUMBLE_MEMORY_SECONDS)
+            self._stumbles += self._behind and self._busy_seconds > BUSY_LOAD * self._seconds
             self._start_window()
-            if len(self._strain) > 1 and sum(self._strain) >= STRAIN_SECONDS:
+            overloaded = len(self._strain) > 1 and sum(self._strain) >= STRAIN_SECONDS
+            if overloaded or (self._stumbles > STUMBLES and not self.shed):  # stems with gaps still beat none
                 self._shed_more()
             elif self.shed and not strained and self._since_change >= self._retry_after:
                 self._change_to(Shed(self.shed - 1))
@@ -61,7 +67,7 @@ class Shedder:
         self._change_to(Shed(self.shed + 1))
 
     def _change_to(self, shed: Shed) -> None:
-        self.shed, self._since_change, self._strain = shed, 0.0, []
+        self.shed, self._since_change, self._strain, self._stumbles = shed, 0.0, [], 0.0
         self._start_window()
 
     def _start_window(self) -> None:

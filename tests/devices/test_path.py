@@ -155,12 +155,22 @@ def test_learning_is_shed_first_and_taken_up_again():
     bench.run(1)
     bench.cost(lambda: 0.6 if bench.separator.learning.paused else 1.3)
     bench.run(3)
-    assert bench.path.shedder.shed == Shed.LEARNING
+    assert bench.path.shed == Shed.LEARNING
     assert bench.path.unseparated_frames < RATE // 4  # the backlog
     bench.assert_exact_for_the_last(RATE)
     bench.cost(lambda: 0.6)
     bench.run(5)
     assert not bench.separator.learning.paused
+
+
+@pytest.mark.parametrize(("share", "shed"), [(0.6, Shed.LEARNING), (0.1, Shed.NOTHING)])
+def test_dropouts_that_keep_coming_pause_learning_if_the_load_is_high(share, shed):
+    bench = Bench()
+    bench.cost(lambda: share)
+    for _ in range(8):
+        bench.run(0.5)
+        bench.interface.stall(0.05)
+    assert bench.path.shed == shed
 
 
 @pytest.mark.parametrize("share", [1.1, 3, 10])
@@ -169,11 +179,11 @@ def test_under_lasting_overload_the_microphones_pass_through_until_it_is_over(sh
     bench.run(0.5)
     bench.cost(lambda: share)
     bench.run(4.5)
-    assert bench.path.shedder.shed == Shed.SEPARATION
+    assert bench.path.shed == Shed.SEPARATION
     bench.assert_exact_for_the_last(RATE, share=1)
     start = len(bench.heard())
     bench.run(5)  # with one trial that fails
-    assert bench.path.shedder.shed == Shed.SEPARATION
+    assert bench.path.shed == Shed.SEPARATION
     assert 0 < np.count_nonzero(~bench.heard()[start:].any(axis=1)) < 0.6 * RATE
     bench.cost(lambda: 0.1)
     bench.run(11)
@@ -184,6 +194,15 @@ def test_under_lasting_overload_the_microphones_pass_through_until_it_is_over(sh
     np.testing.assert_allclose(first + second + background, audio, atol=1e-6)
     separated = first[:, 0] != 0
     np.testing.assert_array_equal(first[separated, 0], SHARE * audio[separated, 0])
+
+
+def test_if_learning_is_paused_before_anyone_is_found_the_microphones_are_heard():
+    bench = Bench()
+    bench.separator._owns[:] = 0
+    bench.cost(lambda: 0.1 if bench.separator.learning.paused else 2)
+    bench.run(3)
+    assert bench.path.shed == Shed.SEPARATION
+    bench.assert_exact_for_the_last(RATE, share=1)
 
 
 def test_passing_through_keeps_each_output_as_low_as_it_was_set():
