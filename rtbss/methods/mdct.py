@@ -19,7 +19,8 @@ from rtbss.sources.survey import survey_clip
 from rtbss.transforms.mdct import frame_size
 
 FRAME_MS = 32  # the MDCT's hop: longer resolves partials, shorter onsets
-CLEARLY_BETTER = 0.08  # lead in dominance that overrules given filters: less would overrule good ones
+CLEARLY_BETTER = 0.2  # the blind lead that overrules given filters: less would overrule good ones
+USUAL_OVERLAP = 0.15  # added to both overlaps, so that two nearly clean results are not told apart by chance
 BLIND_SECONDS = 3  # on less, blind stems can look well apart and be wrong
 FAINTEST = 1e-4  # of the clip's level: a stem whose peak is lower is left as it is
 MISFIT = "the filters did not fit the audio, so it was separated blind; has a source or a microphone moved?"
@@ -29,7 +30,7 @@ class Rival(NamedTuple):
     """A blind separation beside one by known filters.
 
     Attributes:
-        lead: How much better it keeps the sources apart, in `dominance`.
+        lead: By what part the filters' stems overlap more than its own.
         order: Which of its `stems` each filter's source is.
     """
 
@@ -111,9 +112,9 @@ def blind_rival(audio: np.ndarray, sample_rate: int, stems: np.ndarray) -> Rival
     blind, size = fit.estimate(len(stems)).stems, frame_size(2 * FRAME_MS, sample_rate)
     if not blind.any(axis=(1, 2)).all():  # sources merged in one stem would dominate
         return None
-    lead = dominance(audio.T, blind.mT, size) - dominance(audio.T, stems.mT, size)
+    known_overlap, blind_overlap = (1 - dominance(audio.T, each.mT, size) + USUAL_OVERLAP for each in (stems, blind))
     order = linear_sum_assignment(np.tensordot(stems, blind, axes=((1, 2), (1, 2))), maximize=True)[1]
-    return Rival(lead, blind, order, frames, fit.posterior)
+    return Rival(known_overlap / blind_overlap - 1, blind, order, frames, fit.posterior)
 
 
 def _before_room(early: np.ndarray, response: np.ndarray) -> np.ndarray:

@@ -187,3 +187,13 @@ def test_the_public_function_gives_dry_sources_and_stems_that_add_up(scene):
     result = rtbss.separate(scene.mixture, RATE, method="mdct", filters=scene.filters)
     assert image_sdr(scene.dry, result.dry).min() > 8
     np.testing.assert_allclose(result.stems.sum(axis=0) + result.background, scene.mixture, atol=1e-6)
+
+
+def test_filters_with_the_wrong_faint_echoes_are_overruled_too():
+    scene = known_scene(sources=2, seconds=3, seed=2)
+    moved = known_scene(sources=2, seconds=0.1, seed=3).filters
+    stems, dry = separate_known(scene.mixture, RATE, moved, 0)
+    blind = rtbss.separate(scene.mixture, RATE, 2).stems
+    for image, stem, least in zip(scene.images, stems, image_sdr(scene.images, blind), strict=True):
+        assert image_sdr(image[None], stem[None]) > least
+    assert image_sdr(scene.dry, dry).min() > 3

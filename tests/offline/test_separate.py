@@ -50,7 +50,7 @@ def test_sources_are_counted(method, sources, channels):
 def test_a_panned_mix_is_counted_and_separated(channels):
     gains = np.array([[1, 0.2, 0.5], [0.7, 0.7, -0.3], [0.1, 1, 0.8]])[:, :channels]
     images = dry_talkers(3)[:, :, None] * gains[:, None]
-    assert score(images) > 9
+    assert score(images) > (9 if channels == 2 else 13)
 
 
 def test_pure_delays_are_not_taken_for_panning():

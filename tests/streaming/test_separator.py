@@ -51,7 +51,7 @@ def test_any_rate_and_latency_separates_and_adds_up(method, rate, channels, late
     separator = rtbss.Separator(rate, channels, 2, latency_ms=latency_ms, method=method)
     stems, background = run(separator, images.sum(axis=0))
     assert 0.97 * latency_ms <= 1000 * separator.latency / rate <= latency_ms
-    assert late_score(images, stems, rate, start=2) > (5 if method == "wiener" else 3)
+    assert late_score(images, stems, rate, start=2) > (3 if (method, rate) == ("mask", 192000) else 5)
     np.testing.assert_allclose(stems.sum(axis=0) + background, images.sum(axis=0), atol=1e-6)
 
 
