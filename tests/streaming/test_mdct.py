@@ -38,6 +38,14 @@ def test_known_filters_come_within_3_db_of_offline(scene, streamed):
     assert image_sdr(scene.images, streamed).mean() > image_sdr(scene.images, offline).mean() - 3
 
 
+@pytest.mark.parametrize(("seed", "gap"), [(0, 2.9), (1, 5.3)])
+def test_known_filters_stay_near_offline_with_close_microphones_in_a_live_room(seed, gap):
+    live = room(seed, rate=RATE, t60=0.5, width=0.08)
+    offline = rtbss.separate(live.mixture, RATE, method="mdct", filters=live.filters).stems
+    streamed = stream(live.mixture, filters=live.filters)
+    assert image_sdr(live.images, streamed).mean() > image_sdr(live.images, offline).mean() - gap
+
+
 def test_output_is_causal_repeatable_and_free_of_the_block_size(scene, streamed):
     settled = RATE - 256 * RATE // 1000
     early = stream(scene.mixture[:RATE], block=333, filters=scene.filters)

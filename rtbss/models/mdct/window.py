@@ -13,7 +13,8 @@ from rtbss.models.mdct.posterior import Posterior
 from rtbss.models.mdct.whitening import EQUALISER_MS, band_power, chain, equaliser, spatial_whitener, without_dc
 from rtbss.transforms.mdct import frame_size, imdct
 
-FRAME_MS = EQUALISER_MS  # the MDCT's hop. Half that of files: a frame that is only half heard fits poorly.
+FRAMES_AHEAD = 8  # in the latency. Longer frames resolve partials, but one that is only half heard fits poorly.
+FRAME_MS = EQUALISER_MS, 32  # the least and the most of the MDCT's hop, which is that of files
 SHORTEST_HOP, LONGEST_HOP = 2, 4  # frames of audio for each step: more is cheaper, but looks less far ahead
 SHORTEST_MS = 64  # of latency: a hop, and as much again to look ahead
 OLD_FRAMES = 4  # that stay open after their sound has gone out: more cost time and gain little
@@ -24,7 +25,7 @@ SPECTRUM_SECONDS = 3  # over which the equaliser averages
 MEMORY_SECONDS = 1  # after which a frame's say in the NMF bases has fallen to 1/e
 LEAST_SHARE = 0.1  # of an even one, in a new frame: a source guessed absent can still come back
 LEAP = 1e6  # a change of power in one hop after which the fit starts afresh
-FEWEST_FRAMES = 16  # in the window: frames that settle sooner pass their errors on
+SHORTEST_WINDOW_MS = 256  # frames that settle sooner pass their errors on
 CEILING = 4  # a source's variance, in units of all that is heard there. Without it, errors can feed back.
 SILENT = 1e-22  # power under which there is nothing to fit
 
@@ -41,12 +42,13 @@ class Layout:
     @classmethod
     def of(cls, sample_rate: int, latency: int, hops: int = 4) -> "Layout":
         """With about this many `hops` in the latency."""
-        size = frame_size(FRAME_MS, sample_rate)
+        size = frame_size(np.clip(1000 * latency / sample_rate / FRAMES_AHEAD, *FRAME_MS), sample_rate)
         return cls(sample_rate, size, size * min(max(latency // size // hops, SHORTEST_HOP), LONGEST_HOP), latency)
 
     @property
     def window(self) -> int:
-        return self.size * max(self.latency // self.size + OLD_FRAMES, FEWEST_FRAMES)
+        fewest = round(SHORTEST_WINDOW_MS * self.sample_rate / 1000 / self.size)
+        return self.size * max(self.latency // self.size + OLD_FRAMES, fewest)
 
     @property
     def rendered(self) -> int:
@@ -128,7 +130,7 @@ class SlidingWindow:
             sources = update_sources(sources, mixing, self._noise, STEPS)
             if time.monotonic() > deadline:
                 break
-        power = np.mean(gain * spectrum) / self._level
+        power = np.mean(atom_energy(taps, len(spectrum)) * spectrum) / self._level
         self._sources, self._noise = sources, guarded_noise(sources.posterior.residual, power, LEAST_NOISE)
         dry = self._dry(sources.posterior.mean)
         return unit * room.images.apply_each(dry, dry.shape[1] - layout.rendered)
