@@ -12,7 +12,7 @@ import numpy as np
 from rtbss.files import read_audio
 
 NAMES = ["interview", "会議"]
-OPTIONS = ["--sources", "3", "--method", "mask", "--duration", "4"]
+OPTIONS = ["--sources", "3", "--method", "mask", "--duration", "14"]
 
 
 def rtbss(*arguments: str, status: int = 0) -> str:
@@ -41,7 +41,7 @@ assert "2 done" in rtbss("separate", "in", "--jobs", "2", *OPTIONS)
 mixture, rate = read_audio("rtbss-demo/mix.wav")
 for name in NAMES:
     total = np.sum([read_audio(path)[0] for path in Path("stems", name).glob("*.wav")], axis=0)
-    np.testing.assert_allclose(total, mixture[: 4 * rate], atol=1e-6)
+    np.testing.assert_allclose(total, mixture[: 14 * rate], atol=1e-6)
 assert "2 skipped" in rtbss("separate", "in", "--jobs", "2", *OPTIONS)
 
 before = contents(folder := Path("stems/interview"))

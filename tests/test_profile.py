@@ -95,7 +95,7 @@ def test_a_damaged_file_is_refused(saved):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"rtbss_profile_version": 2}, "newer rtbss"),
+        ({"rtbss_profile_version": 3}, "newer rtbss"),
         ({"level": np.nan}, "damaged"),
         ({"delays": np.zeros((3, 5))}, "damaged"),
         ({"voice": np.array([print], object)}, "damaged"),
@@ -123,7 +123,7 @@ def test_a_profile_that_does_not_fit_is_refused(profile, options, cause):
 @pytest.mark.parametrize(
     ("field", "factor"),
     [
-        *((field, -1) for field in ("noise", "covariance", "coherence", "seconds", "support")),
+        *((field, -1) for field in ("noise", "covariance", "coherence", "seconds", "events", "scatter", "room")),
         *((field, 1e30) for field in ("noise", "covariance", "coherence", "seconds", "delays")),
         *((field, 0) for field in ("covariance", "coherence")),
         *((field, np.array([[1, 50], [50, 1]])) for field in ("covariance", "coherence")),

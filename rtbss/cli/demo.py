@@ -17,17 +17,17 @@ from rtbss.cli.file_options import working
 @common.latency_option
 @click.option("--force", is_flag=True, help="Replace an earlier result.")
 def demo(output: Path, **options: Any) -> None:
-    """Stream three talkers on two microphones through the live engine, and score the stems.
+    """Stream a conversation of three on two microphones through the live engine, and score the stems.
 
     It needs no file, network or sound card.
     """
-    from rtbss.files.demo import LEARNING_SECONDS, run_demo
+    from rtbss.files.demo import run_demo
 
     common.announce_compilation()
-    click.echo("Three people talk at once, in a room with two microphones.")
+    click.echo("Three people take turns and talk over each other, in a room with two microphones.")
     with working("Streaming") as progress:
         result = run_demo(output, progress=progress, **options)
-    click.echo(f"\nSDR after the first {LEARNING_SECONDS} s, in which the engine learns the room:\n")
+    click.echo("\nSDR from the first word on, with nothing known of the room:\n")
     click.echo(f"{'mixture':>20}{'stem':>10}")
     rows = [(f"talker {k}", *pair) for k, pair in enumerate(zip(result.mixture_sdr, result.sdr, strict=True), 1)]
     for name, before, after in [*rows, ("mean", result.mixture_sdr.mean(), result.sdr.mean())]:

@@ -1,4 +1,4 @@
-"""The built-in example: three talkers at once, in a room with two microphones."""
+"""The built-in example: three people who take turns and cut in, in a room with two microphones."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,9 +15,15 @@ from rtbss.storage.reading import PathLike, read_audio
 from rtbss.storage.writing import write_audio
 
 SCENE = Path(__file__).with_name("demo_scene")
-TALKERS = 3
 PEAK = 0.7
-LEARNING_SECONDS = 5  # the stream starts cold, so this much is left out of the score
+SECONDS = 23
+# Each talker's turns: where a sentence starts and ends in their file, and when they say it, in seconds.
+TURNS = {
+    1: [(0.0, 5.3, 0.2), (5.4, 10.2, 12.7)],
+    2: [(0.0, 5.9, 4.6), (6.0, 10.6, 15.7)],
+    3: [(0.0, 4.7, 9.3), (4.8, 9.8, 17.7)],
+}
+TALKERS = len(TURNS)
 
 
 @dataclass(frozen=True)
@@ -32,8 +38,11 @@ class Demo:
 def demo_images() -> tuple[np.ndarray, int]:
     """The talkers at the microphones, ``(3, frames, 2)``, and the rate. Their sum is the mixture."""
     images = []
-    for number in range(1, TALKERS + 1):
-        speech, rate = read_audio(SCENE / f"talker_{number}.ogg")
+    for number, turns in TURNS.items():
+        voice, rate = read_audio(SCENE / f"talker_{number}.ogg")
+        speech = np.zeros((SECONDS * rate, 1), voice.dtype)
+        for start, end, at in np.round(np.multiply(turns, rate)).astype(int):
+            speech[at : at + end - start] = voice[start:end]
         response, _ = read_audio(SCENE / f"filter_{number}.wav")
         size = 1 << (len(speech) + len(response)).bit_length()
         spectrum = np.fft.rfft(speech, size, axis=0) * np.fft.rfft(response, size, axis=0)
@@ -60,8 +69,7 @@ def run_demo(output: PathLike = "rtbss-demo", **options: Any) -> Demo:
     path = write_demo_mixture(Path(output) / "mix.wav")
     outcome = stream_file(path, output, **{"sources": TALKERS, "report": True, **options})
 
-    images, rate = demo_images()
-    scored = slice(LEARNING_SECONDS * rate, None)
+    images, _ = demo_images()
     stems = np.array([read_audio(stem)[0] for stem in outcome.stems])
     unseparated = np.broadcast_to(images.sum(axis=0), images.shape)
-    return Demo(outcome, *(image_sdr(images[:, scored], each[:, scored]) for each in (stems, unseparated)))
+    return Demo(outcome, image_sdr(images, stems), image_sdr(images, unseparated))

@@ -1,18 +1,23 @@
 """What every method is given, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from rtbss.models.gaussian.spatial import SpatialPosterior
 from rtbss.signal.channels import Channels
-from rtbss.sources.survey import ActiveSources, survey_clip, survey_pieces
+from rtbss.signal.wiring import Change
+from rtbss.sources.parts import ActiveSources
+from rtbss.sources.survey import Survey, Surveyor
 from rtbss.transforms.stft import Stft
+
+WINDOW_MS = 256  # holds most of a room's response; longer blurs syllables together
+
+Pieces = Iterable[tuple[np.ndarray, int]]  # each one's audio, and its first frame
 
 
 @dataclass(frozen=True)
@@ -34,18 +39,6 @@ class Frames:
     def reduced(self) -> np.ndarray:
         """The live channels, at unit level."""
         return self.channels.reduce(self.audio)
-
-
-class Survey(NamedTuple):
-    """How many stems were found in a recording, and who sounds in each of its pieces."""
-
-    found: int
-    active: Iterable[ActiveSources]
-
-    @classmethod
-    def throughout(cls, count: int, channels: Channels) -> "Survey":
-        """Every piece has `count` sources, whose directions are not known."""
-        return cls(count, repeat(ActiveSources.undirected(count, len(channels.kept))))
 
 
 class Estimate(NamedTuple):
@@ -93,21 +86,25 @@ class Method(ABC):
     fixed_filters: bool = False
     needs_previous: ClassVar[bool] = False
 
-    def survey(self, pieces: Iterable[tuple[np.ndarray, int]], channels: Channels, single: bool) -> Survey:
-        """Look through the audio and first frame of each piece of a recording, which may be a `single` one."""
+    @property
+    def stft(self) -> Stft:
+        """The transform on whose bins it wants what a recording says of its sources."""
+        return Stft(self.sample_rate, WINDOW_MS)
+
+    def survey(self, pieces: Pieces, channels: Channels, changes: Sequence[Change] = ()) -> Survey:
+        """Look through a recording, whose wiring has these `changes`."""
         if self.filters is not None:
             return Survey.throughout(len(self.filters), channels)
         if len(channels.kept) < 2:
             return Survey.throughout(0, channels)
-        return self._find_sources(pieces, channels, single)
+        return self._find_sources(pieces, channels, changes)
 
     @abstractmethod
     def fit(self, frames: Frames, previous: SpatialPosterior | None = None) -> Fit:
-        """Fit frames in which somebody sounds. The posterior of the result takes in the `previous` one."""
+        """Fit frames in which somebody sounds. The `previous` posterior is the prior, and the result's takes it in."""
 
-    def _find_sources(self, pieces: Iterable[tuple[np.ndarray, int]], channels: Channels, single: bool) -> Survey:
-        if single:
-            active = [survey_clip(channels.reduce(audio), self.sample_rate, self.sources) for audio, _ in pieces]
-        else:
-            active = survey_pieces(pieces, self.sample_rate, channels, self.sources)
-        return Survey(max((stem + 1 for each in active for stem in each.stems), default=0), active)
+    def _find_sources(self, pieces: Pieces, channels: Channels, changes: Sequence[Change]) -> Survey:
+        surveyor = Surveyor(self.stft, channels, self.sources, changes)
+        for audio, start in pieces:
+            surveyor.hear(audio, start)
+        return surveyor.finish()

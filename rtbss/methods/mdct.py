@@ -15,7 +15,7 @@ from rtbss.models.mdct.clip import KnownClip, fit_sources
 from rtbss.models.mdct.refinement import refine_stems
 from rtbss.signal.channels import Channels
 from rtbss.signal.levels import rank_microphones
-from rtbss.sources.survey import survey_clip
+from rtbss.sources.survey import Survey, survey_clip
 from rtbss.transforms.mdct import frame_size
 
 FRAME_MS = 32  # the MDCT's hop: longer resolves partials, shorter onsets
@@ -37,7 +37,7 @@ class Rival(NamedTuple):
     lead: float
     stems: np.ndarray
     order: np.ndarray
-    frames: Frames
+    survey: Survey
     posterior: SpatialPosterior
 
 
@@ -105,16 +105,19 @@ def blind_rival(audio: np.ndarray, sample_rate: int, stems: np.ndarray) -> Rival
     channels = Channels.of(audio, sample_rate)
     if len(audio) < BLIND_SECONDS * sample_rate or len(channels.kept) < 2:
         return None
-    frames = Frames(audio, channels, survey_clip(channels.reduce(audio), sample_rate, len(stems)))
-    if len(frames.active.stems) < len(stems):
+    method = Wiener(sample_rate)
+    survey = survey_clip(audio, method.stft, channels, len(stems))
+    [parts] = survey.parts
+    whole = max(parts, key=lambda part: sum(len(audio[span]) for span in part.spans), default=None)
+    if whole is None or len(set(whole.active.stems)) < len(stems):
         return None
-    fit = Wiener(sample_rate).fit(frames)
+    fit = method.fit(Frames(audio, whole.channels, whole.active), whole.prior)
     blind, size = fit.estimate(len(stems)).stems, frame_size(2 * FRAME_MS, sample_rate)
     if not blind.any(axis=(1, 2)).all():  # sources merged in one stem would dominate
         return None
     known_overlap, blind_overlap = (1 - dominance(audio.T, each.mT, size) + USUAL_OVERLAP for each in (stems, blind))
     order = linear_sum_assignment(np.tensordot(stems, blind, axes=((1, 2), (1, 2))), maximize=True)[1]
-    return Rival(known_overlap / blind_overlap - 1, blind, order, frames, fit.posterior)
+    return Rival(known_overlap / blind_overlap - 1, blind, order, survey, fit.posterior)
 
 
 def _before_room(early: np.ndarray, response: np.ndarray) -> np.ndarray:

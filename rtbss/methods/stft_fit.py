@@ -9,7 +9,7 @@ import numpy as np
 from rtbss.kernels import tiles
 from rtbss.methods.interface import Estimate, Fit, Frames, Method
 from rtbss.models import covariance
-from rtbss.models.gaussian.spatial import SpatialCovariance, SpatialPosterior
+from rtbss.models.gaussian.spatial import SpatialCovariance, SpatialPosterior, on_all_channels, on_kept_channels
 from rtbss.models.whitening import Whitening
 from rtbss.transforms.stft import Stft
 
@@ -20,7 +20,8 @@ class StftFit(Fit):
     shares: np.ndarray
 
     def __init__(self, frames: Frames, stft: Stft, previous: SpatialPosterior | None) -> None:
-        self.frames, self.stft, self._previous = frames, stft, previous
+        self.frames, self.stft, self._previous = frames, stft, previous and previous.regridded(stft.grid)
+        self.hop_seconds = stft.hop / stft.sample_rate
         self.spectra = stft.analyse(frames.reduced)
         self.whitening = Whitening.fit(self.spectra, len(frames.active.stems))
         self.whitened = self.whitening.apply(self.spectra)
@@ -33,15 +34,27 @@ class StftFit(Fit):
     def covariances(self) -> tuple[np.ndarray, np.ndarray]:
         """Whitened: the sources' spatial covariances, and that of the steady noise at its level."""
 
+    def known(self) -> tuple[np.ndarray, np.ndarray]:
+        """From the previous posterior: each source's whitened covariance, and the seconds ``(bands, sources, WIDTH)``
+        that it rests on, which are zero for a source that it lacks."""
+        stems, size = self.frames.active.stems, len(self.frames.channels.gains)
+        matrices, seconds = (
+            tiles.full(0, len(self.spectra), len(stems), size, size),
+            tiles.full(0, len(self.spectra), len(stems)),
+        )
+        for source, stem in enumerate(stems):
+            if self._previous and (known := self._previous.sources.get(stem)):
+                matrices[:, source], seconds[:, source] = known.matrix[:, 0], known.seconds[:, 0, 0, 0]
+        return covariance.congruence(self.whitening.forward, on_kept_channels(matrices, self.frames.channels)), seconds
+
     @cached_property
     def posterior(self) -> SpatialPosterior:  # type: ignore[override]
-        channels, hop_seconds = self.frames.channels, np.float32(self.stft.hop / self.stft.sample_rate)
-        to_all = tiles.copy(
-            np.einsum("ak,bk...->ba...", channels.expansion.astype(np.float32), self.whitening.backward)
+        channels, backward = self.frames.channels, self.whitening.backward
+        spatial, noise = (
+            on_all_channels(covariance.congruence(backward, tiles.copy(each)), channels) for each in self.covariances()
         )
-        spatial, noise = (covariance.congruence(to_all, tiles.copy(whitened)) for whitened in self.covariances())
         spatial = covariance.normalised(spatial, 0)
-        seconds = (self.shares**2).sum(axis=1)[:, :, None, None] * hop_seconds + 1e-6
+        seconds = (self.shares**2).sum(axis=1)[:, :, None, None] * np.float32(self.hop_seconds) + 1e-6
         sources = {
             stem: SpatialCovariance(tiles.copy(spatial[:, [source]]), seconds[:, [source]])
             for source, stem in enumerate(self.frames.active.stems)
@@ -55,10 +68,6 @@ class StftFit(Fit):
         for source, stem in enumerate(self.frames.active.stems):  # a talker who moves is two sources on one stem
             self.frames.channels.add_expanded(self.stft.synthesise(self.image(source), len(audio)), stems[stem])
         return Estimate(stems)
-
-    def voices(self) -> np.ndarray:
-        """Roughly, each source at the first microphone, ``(frames, sources)``."""
-        return self.stft.synthesise(self.shares[:, :, :, None] * self.spectra[:, :, :1], len(self.frames.audio))
 
 
 class StftMethod(Method):

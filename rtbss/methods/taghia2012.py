@@ -5,14 +5,14 @@ are kept, aligned across the bins by their activity, and become binary masks. do
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from rtbss.kernels import tiles
 from rtbss.methods import mask
-from rtbss.methods.interface import Estimate, Fit, Frames, Method, Survey
+from rtbss.methods.interface import Estimate, Fit, Frames, Method, Pieces
 from rtbss.methods.stft_fit import StftFit
 from rtbss.models import covariance
 from rtbss.models.gaussian.spatial import SpatialPosterior
@@ -21,6 +21,8 @@ from rtbss.models.mixture.variational import Iteration, converge, random_start, 
 from rtbss.models.mixture.watson import WatsonMixture
 from rtbss.models.whitening import Whitening
 from rtbss.signal.channels import Channels
+from rtbss.signal.wiring import Change
+from rtbss.sources.survey import Survey
 from rtbss.transforms.grid import Grid
 
 CLASSES = 7  # that each bin starts from, as in the paper; or one more than the sources that were asked for
@@ -38,7 +40,7 @@ class Taghia2012(Method):
     def fit(self, frames: Frames, previous: SpatialPosterior | None = None) -> Fit:
         return _Fit(self, frames, previous)
 
-    def _find_sources(self, pieces: Iterable[tuple[np.ndarray, int]], channels: Channels, single: bool) -> Survey:
+    def _find_sources(self, pieces: Pieces, channels: Channels, changes: Sequence[Change]) -> Survey:
         """A long recording has the commonest count of its pieces."""
         if self.sources:
             return Survey.throughout(self.sources, channels)

@@ -8,6 +8,8 @@ from rtbss.kernels.hermitian import TINY
 from rtbss.kernels.jit import inline, kernel
 from rtbss.kernels.lanes import View, lanes, scratch, spread
 
+ROUNDING = 1e-5
+
 
 def identity(size: int) -> np.ndarray:
     """An identity matrix that broadcasts against covariances."""
@@ -25,6 +27,11 @@ def normalised(covariance: np.ndarray, loading: float) -> np.ndarray:
     total = trace(covariance)[:, :, None, None]
     loaded = covariance + (loading * total + TINY) / size * identity(size)
     return tiles.copy(loaded / ((1 + loading) * total + TINY))
+
+
+def past_rounding(covariance: np.ndarray) -> np.ndarray:
+    """With enough added to the diagonal that a whitening cannot magnify its rounding into something indefinite."""
+    return covariance * (1 + ROUNDING * identity(covariance.shape[2]))
 
 
 def invert(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -64,6 +71,24 @@ def shares(spectra: np.ndarray) -> np.ndarray:
     parts += 1e-12
     parts /= parts.sum(axis=2, keepdims=True)
     return parts
+
+
+def completed(matrices: np.ndarray, channel: int, mixture: np.ndarray) -> np.ndarray:
+    """Complex `matrices` ``(..., D, D)`` with all that they say of a channel replaced by what the `mixture` says.
+
+    The channel is then its prediction from the others, and a rest of the size that the mixture leaves.
+    """
+    size = mixture.shape[-1]
+    others = np.delete(np.arange(size), channel)
+    inverse = np.linalg.pinv(mixture[..., others[:, None], others], 1e-6, hermitian=True)
+    prediction = np.broadcast_to(np.eye(size, dtype=complex), mixture.shape).copy()
+    prediction[..., channel, channel] = 0
+    prediction[..., channel, others] = np.einsum("...j,...jk->...k", mixture[..., channel, others], inverse)
+    rest = (mixture - prediction @ mixture @ prediction.conj().mT)[..., channel, channel].real
+    level = np.einsum("...ij,...ji", inverse, matrices[..., others[:, None], others]).real / len(others)
+    out = prediction @ matrices @ prediction.conj().mT
+    out[..., channel, channel] += np.maximum(rest * level, 0)
+    return out.astype(matrices.dtype)
 
 
 @inline

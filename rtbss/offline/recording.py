@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import reduce
 from itertools import chain
 
 import numpy as np
@@ -9,14 +10,19 @@ import numpy as np
 from rtbss import checks, methods
 from rtbss.errors import InputError
 from rtbss.kernels.cores import core_count, use_cores
+from rtbss.models.gaussian.spatial import SpatialPosterior
 from rtbss.offline.pieces import Joiner, Piece, cut, spans
 from rtbss.offline.reader import Reader
 from rtbss.offline.rendering import PieceRenderer, Rendering
+from rtbss.profile import Profile
 from rtbss.result import Separation
 from rtbss.signal.channels import ChannelMeter, Channels
+from rtbss.signal.wiring import Change, Wiring
+from rtbss.sources.survey import Survey
 
 TOO_SHORT_SECONDS = 0.128  # to tell whether channels differ; such a clip is not refused as mono
 LONGEST_SILENT_PART = 1 << 18  # frames
+MOST_CHANGES = 32  # of the wiring that are followed, as each one keeps the sources' posteriors
 
 
 def separate(
@@ -109,29 +115,37 @@ def separate_blocks(
 
     reader = Reader(read, sample_rate)
     clip: Piece | None = None
-    channels, clip = _scan(pieces(), sample_rate)
+    channels, changes, clip = _scan(pieces(), sample_rate, blind=filters is None)
     if filters is not None:
         filters = checks.check_filters(filters, sources, len(channels.gains))
     chosen = methods.load(method)(sample_rate, sources, filters, seed, bool(fixed_filters))
     with use_cores(cores):
-        survey = chosen.survey(stretches(), channels, single=clip is not None)
+        survey = chosen.survey(stretches(), channels, changes)
     stem_count, notices = sources or survey.found, channels.notices()
+    notices += tuple(
+        f"channel {each.channel + 1} was muted, joined or changed, and was learned anew"
+        for each in dict.fromkeys(each._replace(frame=0) for each in changes)
+    )
     if survey.found < stem_count:
         notices += (f"only {survey.found} of the {sources} sources could be found; the other stems are silent",)
-    renderer = PieceRenderer(chosen, channels, stem_count, methods.METHODS[method].gives_dry)
-    yield from _parts(renderer.render(pieces(), survey.active, cores, several=clip is None), sample_rate, notices)
+    renderer = PieceRenderer(chosen, stem_count, methods.METHODS[method].gives_dry)
+    rendered = renderer.render(pieces(), survey.parts, cores, several=clip is None)
+    yield from _parts(rendered, survey, sample_rate, notices)
 
 
 def _parts(
-    rendered: Iterable[tuple[Piece, Rendering]], sample_rate: int, notices: tuple[str, ...]
+    rendered: Iterable[tuple[Piece, Rendering]], survey: Survey, sample_rate: int, notices: tuple[str, ...]
 ) -> Iterator[Separation]:
     """Join the pieces, and put back their silences."""
-    stem_joiner, dry_joiner, profile, bound = Joiner(sample_rate), Joiner(sample_rate), None, None
+    stem_joiner, dry_joiner, posterior, bound = Joiner(sample_rate), Joiner(sample_rate), None, None
     for piece, (estimate, learned) in rendered:
         stem_joiner.join(estimate.stems, piece)
         if estimate.dry is not None:
             dry_joiner.join(estimate.dry, piece)
-        profile = profile.followed_by(learned) if profile and learned else learned
+        posterior = reduce(
+            SpatialPosterior.followed_by, learned, posterior or SpatialPosterior.blank(piece.audio.shape[1])
+        )
+        profile = None if survey.people is None else Profile.of(survey, posterior)
         notices += tuple(notice for notice in estimate.notices if notice not in notices)
         bound = _summed(bound, estimate.bound)
         for span in spans(piece, LONGEST_SILENT_PART):
@@ -160,16 +174,20 @@ def _during(signals: np.ndarray, span: slice | int) -> np.ndarray:
     )
 
 
-def _scan(pieces: Iterable[Piece], sample_rate: int) -> tuple[Channels, Piece | None]:
-    """The channels to fit, and the only piece if there is just one."""
-    meter = piece = None
+def _scan(pieces: Iterable[Piece], sample_rate: int, blind: bool) -> tuple[Channels, list[Change], Piece | None]:
+    """The channels to fit, what happened to them, and the only piece if there is just one."""
+    meter = wiring = piece = None
+    changes: list[Change] = []
     for piece in pieces:
         meter = meter or ChannelMeter(piece.audio.shape[1], sample_rate)
+        wiring = wiring or Wiring(piece.audio.shape[1], sample_rate)
         meter.add(piece.audio)
-    if meter is None or piece is None:
+        changes += wiring.add(piece.audio[: len(piece.audio) - piece.overlap]) if blind else []
+    if meter is None or wiring is None or piece is None:
         raise InputError("there is no audio data")
     channels = meter.channels()
     if len(channels.kept) == 1 and len(piece.audio) > TOO_SHORT_SECONDS * sample_rate:
         cause = "its channels are identical" if np.count_nonzero(channels.gains) > 1 else "only one channel has signal"
         raise InputError(f"the audio is mono in effect: {cause}, and separation needs two different microphones")
-    return channels, None if piece.start else piece
+    hearing = channels.without(wiring.unrelated())
+    return hearing if len(hearing.kept) > 1 else channels, changes[:MOST_CHANGES], None if piece.start else piece

@@ -1,5 +1,6 @@
 """Which microphones carry signal of their own, and the gains that bring them to one level."""
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 
@@ -7,12 +8,14 @@ import numpy as np
 
 from rtbss.kernels.cores import share_rows
 from rtbss.kernels.jit import kernel
+from rtbss.signal.levels import ROBUST_ROOT
 
 CELL_SECONDS = 0.05  # every cell counts the same, so a bang does not outvote the rest
 DEAD = 10 ** (-55 / 10)  # of the loudest channel's power
 HISS = 10 ** (-15 / 10)  # a channel this much quieter is dead too if it is steady while the others are not
 STEADY_DB, LIVELY_DB = 1.5, 4.0  # standard deviations of a channel's level
 COPY = 1e-5  # of a channel's power may be its own, for it to be a copy of another
+SPIKE = 30.0  # times the usual level and both its neighbours: no sound does that to a sample
 
 
 @dataclass(frozen=True)
@@ -23,12 +26,14 @@ class Channels:
         kept: Their indices.
         twins: For every channel, its place in `kept`, or that of the channel that it copies.
         gains: For every channel, what multiplies that twin to give it, relative to `level`. 0 if dead.
+        unrelated: Those that are left out as they do not hear the room.
     """
 
     kept: np.ndarray
     twins: np.ndarray
     gains: np.ndarray
     level: float
+    unrelated: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, audio: np.ndarray, sample_rate: int, responses: np.ndarray | None = None) -> "Channels":
@@ -52,8 +57,16 @@ class Channels:
         """``(kept, all)``, without the level."""
         return np.eye(len(self.gains))[self.kept] / self.gains[self.kept, None]
 
+    def without(self, unrelated: Sequence[int]) -> "Channels":
+        """With these channels, and their copies, left out."""
+        gone = np.isin(self.kept, unrelated)
+        if not gone.any():
+            return self
+        twins, gains = (np.cumsum(~gone) - 1)[self.twins].clip(0), np.where(gone[self.twins], 0, self.gains)
+        return Channels(self.kept[~gone], twins, gains, self.level, tuple(np.flatnonzero(gains != self.gains)))
+
     def reduce(self, audio: np.ndarray) -> np.ndarray:
-        """The kept channels as float32 at unit level, without any DC offset."""
+        """The kept channels as float32 at unit level, without any DC offset or lone wild sample."""
         planar = np.empty((len(self.kept), len(audio)), np.float32)
         share_rows(len(planar), _reduce, np.ascontiguousarray(audio), self.kept, self.gains * self.level, planar)
         return planar.T
@@ -70,6 +83,8 @@ class Channels:
 
     def notices(self) -> tuple[str, ...]:
         def cause(channel: int) -> str:
+            if channel in self.unrelated:
+                return "does not hear what the others hear"
             return (
                 f"is a copy of channel {self.kept[self.twins[channel]] + 1}" if self.gains[channel] else "has no signal"
             )
@@ -94,7 +109,7 @@ class ChannelMeter:
         powers = np.einsum("cii->ci", products)
         loudness = powers.mean(axis=1)
         self._products += np.sum(products / loudness[:, None, None], axis=0)
-        self._amplitude += np.sqrt(loudness).sum()
+        self._amplitude += np.sum(loudness**ROBUST_ROOT)
         decibels = 10 * np.log10(powers + 1e-12 * loudness[:, None])
         self._moments += [np.sum(decibels**order, axis=0) for order in range(3)]
 
@@ -125,7 +140,7 @@ class ChannelMeter:
                 gains[channel], twins[channel] = gains[channel] * np.sign(shared[copied[0]]), copied[0]
             else:
                 kept.append(int(channel))
-        return Channels(np.array(kept, int), twins, gains, float(self._amplitude / cells))
+        return Channels(np.array(kept, int), twins, gains, float((self._amplitude / cells) ** (0.5 / ROBUST_ROOT)))
 
 
 def is_dead(power: np.ndarray) -> np.ndarray:
@@ -174,9 +189,14 @@ def _reduce(start: int, stop: int, audio: np.ndarray, kept: np.ndarray, gains: n
     for row in range(start, stop):
         summed, count, channel = 0.0, 1e-9, kept[row]
         for frame in range(len(audio)):
-            summed, count = summed + audio[frame, channel], count + sounding[frame]
+            sample = audio[frame, channel]
+            if abs(sample) > SPIKE * gains[channel] and len(audio) > 1:
+                before, after = audio[abs(frame - 1), channel], audio[(frame + 1) % len(audio), channel]
+                sample = sample if abs(sample) < SPIKE * (abs(before) + abs(after)) else (before + after) / 2
+            planar[row, frame] = sample / gains[channel]
+            summed, count = summed + planar[row, frame], count + sounding[frame]
         for frame in range(len(audio)):
-            planar[row, frame] = (audio[frame, channel] - summed / count * sounding[frame]) / gains[channel]
+            planar[row, frame] -= summed / count * sounding[frame]
 
 
 @kernel

@@ -7,27 +7,36 @@ from rtbss.kernels.cores import share_rows
 from rtbss.kernels.hermitian import TINY
 from rtbss.kernels.jit import kernel
 from rtbss.kernels.lanes import lanes, maximum
+from rtbss.signal.levels import usual_level
 
 MEMORY = 0.6  # of the average over the past, per frame: about as slow as a room's decay
 RISE = 2.0  # over that average; lower finds more points, with more reverberation in them
 FLOOR_MARGIN = 1.5  # over the noise floor, so that steady noise has no onsets
-EMPTY_BAND = 1e-7  # of the mean power; below this a band holds only leakage and rounding
-_FLOOR_FRAMES = 128
+EMPTY_BAND = 1e-7  # of the usual power; below this a band holds only leakage and rounding
+_FLOOR_FRAMES, _STEADY_FRAMES = 128, 6
 
 
-def noise_floor(power: np.ndarray) -> np.ndarray:
-    """The level that each bin exceeds 90% of the time, outside digital silence: ``(bands, 1, 1, WIDTH)``."""
+def noise_floor(power: np.ndarray, quantile: float = 0.1) -> np.ndarray:
+    """The level that each bin is under for this part of the time, outside digital silence: ``(bands, 1, 1, WIDTH)``."""
     some = power[:, :: max(power.shape[1] // _FLOOR_FRAMES, 1)]
     loudness = some.mean(axis=(0, 2, 3))
-    some = some[:, loudness >= 1e-9 * loudness.max()]
-    floor = np.sort(np.moveaxis(some, 1, -1).copy())[..., some.shape[1] // 10]
-    return tiles.full(floor[:, None] + EMPTY_BAND * loudness.mean(), len(power), 1, 1)
+    usual = usual_level(loudness)
+    some = some[:, loudness >= 1e-9 * usual]
+    floor = np.sort(np.moveaxis(some, 1, -1).copy())[..., int(quantile * some.shape[1])]
+    return tiles.full(floor[:, None] + EMPTY_BAND * usual, len(power), 1, 1)
 
 
-def onset_weights(power: np.ndarray) -> np.ndarray:
+def steady_floor(power: np.ndarray) -> np.ndarray:
+    """The `noise_floor` of the power over a few frames, which is nearer to the mean of a noise from one side."""
+    run = min(_STEADY_FRAMES, power.shape[1])
+    runs = power[:, : power.shape[1] // run * run].reshape(len(power), -1, run, 1, tiles.WIDTH)
+    return noise_floor(runs.mean(axis=2))
+
+
+def onset_weights(power: np.ndarray, floor: np.ndarray | None = None) -> np.ndarray:
     """Weights from 0 to 1, shaped like `power` ``(bands, frames, 1, WIDTH)``."""
     weights = tiles.empty(*power.shape[:-1])
-    share_rows(len(power), _onsets, power, noise_floor(power), weights)
+    share_rows(len(power), _onsets, power, noise_floor(power) if floor is None else floor, weights)
     return weights
 
 

@@ -1,6 +1,7 @@
 """The spectra that sources are found in, with weight on the direct sound."""
 
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -18,21 +19,37 @@ FULL_WEIGHT_HZ = 2000  # lower bins say less about a delay, and reverberation bi
 
 @dataclass(frozen=True)
 class Onsets:
-    """The short spectra that sources are found in, `plain` and with softened levels, and each point's weight."""
+    """The short spectra that sources are found in, their power, and how far each point is an onset, from 0 to 1."""
 
     plain: np.ndarray
-    spectra: np.ndarray
-    weights: np.ndarray
+    power: np.ndarray
+    rise: np.ndarray
     grid: Grid
     frame_seconds: float
 
     @classmethod
-    def of(cls, audio: np.ndarray, sample_rate: int) -> "Onsets":
-        stft = Stft(sample_rate, WINDOW_MS, taper=1)
+    def of(cls, audio: np.ndarray, sample_rate: int, floor: np.ndarray | None = None) -> "Onsets":
+        """A short stretch needs the noise `floor` of a longer one."""
+        stft = transform(sample_rate)
         top_hz = min(TOP_HZ, sample_rate / 2)
         spectra, grid = stft.analyse(audio, top_hz), stft.grid.below(top_hz)
-        weights = onset_weights(covariance.power(spectra))
-        emphasis = np.minimum(grid.frequencies / FULL_WEIGHT_HZ, 1)
-        weights *= tiles.tile(emphasis)[:, None, None]
-        weights[:, -2:] = 0  # these frames run past the end, and the cut would look like a click from straight ahead
-        return cls(spectra, soften_levels(spectra), weights, grid, stft.hop / sample_rate)
+        power = covariance.power(spectra)
+        rise = onset_weights(power, floor)
+        # These frames run past the end, and the cut would look like a click from straight ahead.
+        rise[:, len(audio) // stft.hop :] = 0
+        return cls(spectra, power, rise, grid, stft.hop / sample_rate)
+
+    @cached_property
+    def spectra(self) -> np.ndarray:
+        """With softened levels, as directions describe them."""
+        return soften_levels(self.plain)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """What each point says about a direction."""
+        return self.rise * tiles.tile(np.minimum(self.grid.frequencies / FULL_WEIGHT_HZ, 1))[:, None, None]
+
+
+@cache
+def transform(sample_rate: int) -> Stft:
+    return Stft(sample_rate, WINDOW_MS, taper=1)

@@ -4,6 +4,9 @@ Where such a source sounds alone, a few frames in a row all lie on one real line
 room that almost never happens above the lowest frequencies.
 """
 
+from itertools import accumulate
+from typing import NamedTuple
+
 import numpy as np
 
 from rtbss.kernels import hermitian, tiles
@@ -14,14 +17,19 @@ from rtbss.kernels.lanes import lanes, scratch, spread
 from rtbss.limits import MAX_SOURCES
 from rtbss.models import covariance
 from rtbss.models.mixture.directions import Directions
-from rtbss.transforms.grid import Grid
+from rtbss.signal.levels import usual_level
+from rtbss.sources.onsets import Onsets
 
 RUN = 3  # frames that must agree; fewer agree by chance
 IMPURITY = 3e-3  # of their power may lie off the line
 TELLING_HZ = 1500.0  # below this, close microphones in a room pass the test too
 LEAST_PURE = 0.02  # of the audible points above that, for a mix to count as panned
 LEAST_REAL = 0.7  # of the points there that lie on any line
-AUDIBLE = 1e-3  # of the mean power
+AUDIBLE = 1e-3  # of the usual power
+ON_AXIS = 0.98  # of a point's power, in one channel
+SWITCH = 4.0  # nats for a change between a room and a panned mix: more ignores a short jingle
+SURE_ODDS, DENSE_ODDS = 2.0, -1.0  # the most nats for and against in a block, as a dense mix has no pure points either
+SILENT_ODDS = -0.05  # of a block that shows nothing
 TOLERANCE = 0.03  # radians around a direction; sources panned closer become one
 CLEARANCE = 3.0  # tolerances around a source in which no other is sought
 LEAST_SHARE = 0.015  # of the pure points' weight
@@ -29,39 +37,68 @@ SPREAD = 1e-4
 _POINTS, _BY_CHANCE = 1500, 20
 
 
-def find_panned(spectra: np.ndarray, grid: Grid, count: int | None, fewest: int = 2) -> Directions | None:
-    """The panned sources, or None unless there are `count` of them or, without a count, at least `fewest`."""
-    impurity, power = tiles.full(1, *spectra.shape[:2], 2), covariance.power(spectra)
-    share_rows(len(spectra), _impurity, spectra, impurity)
-    audible = power > AUDIBLE * power.mean() + TINY
-    on_a_line = audible & (impurity < IMPURITY)
-    on_a_line[0, :, :, 0] = False  # the bin at 0 Hz is always real
-    pure, high = on_a_line[:, :, :1], slice(grid.below(TELLING_HZ).bands, None)
+class Lines(NamedTuple):
+    """Which audible points, shaped like `Onsets.power`, lie on a `real` line, and which on `any_line`."""
+
+    audible: np.ndarray
+    real: np.ndarray
+    any_line: np.ndarray
+
+    @classmethod
+    def of(cls, onsets: Onsets) -> "Lines":
+        impurity = tiles.full(1, *onsets.plain.shape[:2], 2)
+        share_rows(len(impurity), _impurity, onsets.plain, impurity)
+        audible = onsets.power > AUDIBLE * usual_level(onsets.power.mean(axis=(0, 2, 3))) + TINY
+        audible[0, :, :, 0] = False  # the bin at 0 Hz is always real
+        on_a_line = audible & (impurity < IMPURITY)
+        return cls(audible, on_a_line[:, :, :1], on_a_line[:, :, 1:])
+
+
+def panned_blocks(onsets: Onsets, edges: np.ndarray) -> np.ndarray:
+    """For the frames from each of these `edges` to the next, whether they were mixed by gains alone."""
+
+    def count(points: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(points.sum(axis=(0, 2, 3)), edges)
+
+    lines, high = Lines.of(onsets), slice(onsets.grid.below(TELLING_HZ).bands, None)
+    if not lines.real.any():
+        return np.zeros(len(edges), bool)
+    # What one channel alone hears is on a real line too, but is as likely to be a close microphone's owner.
+    on_axis = covariance.shares(onsets.plain).max(axis=2, keepdims=True) > ON_AXIS
+    pure, audible = count((lines.real & ~on_axis)[high]), count((lines.audible & ~on_axis)[high])
+    plenty = np.log((pure + _BY_CHANCE) / (LEAST_PURE * audible + _BY_CHANCE))
     # Without a room, delayed sources lie on lines too, but those are real only at a few frequencies.
-    needed = max(LEAST_PURE * np.count_nonzero(audible[high]), LEAST_REAL * np.count_nonzero(on_a_line[high, :, 1]))
-    if np.count_nonzero(pure[high]) <= needed + _BY_CHANCE:
-        return None
-    band, frame, _, lane = np.nonzero(pure)
+    real = np.log((pure + _BY_CHANCE) / (LEAST_REAL * count((lines.any_line & ~on_axis)[high]) + _BY_CHANCE))
+    odds = np.minimum(plenty, SURE_ODDS * real / -np.log(LEAST_REAL)).clip(DENSE_ODDS, SURE_ODDS) + SILENT_ODDS
+    tone = count(onsets.power * (lines.real & ~on_axis)) > (1 - IMPURITY) * count(onsets.power) + TINY
+    return _sticky(np.where(tone & (audible <= _BY_CHANCE), SURE_ODDS, odds), SWITCH) > 0
+
+
+def find_panned(onsets: Onsets, known: Directions, count: int | None = None) -> tuple[Directions, np.ndarray]:
+    """The `known` sources of panned audio and then up to `count` in all, and whether each of them sounds in it."""
+    band, frame, _, lane = np.nonzero(Lines.of(onsets).real)
+    if np.count_nonzero(band >= onsets.grid.below(TELLING_HZ).bands) <= _BY_CHANCE:
+        return known, np.zeros(len(known), bool)
     # Drawn by loudness, so that a bass in a few bins counts as much as a cymbal in many.
-    loudness = np.cumsum(power[band, frame, 0, lane].astype(np.float64) ** 0.25)
+    loudness = np.cumsum(onsets.power[band, frame, 0, lane].astype(np.float64) ** 0.25)
     drawn = np.searchsorted(loudness, (np.arange(_POINTS) + 0.5) * loudness[-1] / _POINTS)
-    parts = spectra[band[drawn], frame[drawn], :, :, lane[drawn]]
+    parts = onsets.plain[band[drawn], frame[drawn], :, :, lane[drawn]]
     lines = parts[np.arange(_POINTS), :, np.sum(parts**2, axis=1).argmax(axis=1)]
     gains = _modes(lines / np.linalg.norm(lines, axis=1, keepdims=True), count or MAX_SOURCES)
-    if len(gains) < (count or fewest):
-        return None
-    return Directions.along(np.zeros_like(gains), gains, SPREAD, panned=True)
-
-
-def follow_panned(spectra: np.ndarray, grid: Grid, known: Directions) -> tuple[Directions, np.ndarray] | None:
-    """The `known` sources, then any new ones, and 1 for each in every frame if it sounds; None if not panned."""
-    found = find_panned(spectra, grid, None, 1 if known.panned else 2)
-    if found is None or (len(known) and not known.panned):
-        return None
+    found = Directions.along(np.zeros_like(gains), gains, SPREAD, panned=True)
     same = np.einsum("aij,bji->ab", known.coherence, found.coherence).real > 1 - (CLEARANCE * TOLERANCE) ** 2
-    new = ~same.any(axis=0)
-    sounding = np.concatenate([same.any(axis=1), new[new]])
-    return known + found[np.flatnonzero(new)], np.tile(sounding.astype(float), (spectra.shape[1], 1))
+    new = np.flatnonzero(~same.any(axis=0))[: (count or MAX_SOURCES) - len(known)]
+    return known + found[new], np.concatenate([same.any(axis=1), np.ones(len(new), bool)])
+
+
+def _sticky(odds: np.ndarray, switch: float) -> np.ndarray:
+    """The posterior log odds of a chain of two states, in which a change costs `switch` nats."""
+
+    def carried(odds: np.ndarray) -> np.ndarray:
+        steps = accumulate(odds[:-1], lambda so_far, new: np.clip(so_far + new, -switch, switch), initial=0.0)
+        return np.array(list(steps))
+
+    return carried(odds) + odds + carried(odds[::-1])[::-1]
 
 
 def _modes(lines: np.ndarray, most: int) -> np.ndarray:

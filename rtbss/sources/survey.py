@@ -1,110 +1,175 @@
-"""Decides which stems a recording has, and where each one's source is in each piece."""
+"""Looks through a recording, and then says which stems it has and what is known of each in every piece."""
 
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import repeat
+from operator import add
+from typing import NamedTuple
 
 import numpy as np
 
+from rtbss.kernels import hermitian, tiles
 from rtbss.limits import MAX_SOURCES
+from rtbss.models.gaussian.spatial import SpatialPosterior
 from rtbss.models.mixture.directions import Directions
-from rtbss.models.mixture.labelling import first_guess
 from rtbss.signal.channels import Channels
-from rtbss.sources import voices
-from rtbss.sources.counting import find_sources
-from rtbss.sources.independence import DOUBTFUL, count_sources, independent
+from rtbss.signal.wiring import Change
+from rtbss.sources.census import Census, Found
 from rtbss.sources.onsets import Onsets
 from rtbss.sources.panning import find_panned
-from rtbss.sources.tracker import ESTABLISHED, LEAST_SPEECH, Talker, Tracker
+from rtbss.sources.parts import DROPOUT, PANNED, ROOM, ActiveSources, Part, Stretch, split
+from rtbss.sources.places import Place
+from rtbss.sources.signatures import BAND_BINS, BAND_HZ, RoomSound
+from rtbss.transforms.grid import Grid
+from rtbss.transforms.stft import Stft
 
-PLACES = 2 * MAX_SOURCES  # directions that are followed, as one talker may use several
-BEYOND_DOUBT = 3.0  # standing that needs no second opinion, even among the many pieces of a long recording
-ENOUGH_VOTES = 3  # for or against a doubtful source, one from each piece
-VOICE_KNOWN = 10 * ESTABLISHED  # support after which a voice print gains little from more speech
+MINOR = 0.25  # a panned mix or a room with less of the time than this gets no stems of its own
 
 
-@dataclass(frozen=True)
-class ActiveSources:
-    """The stems that sound in one piece, and their directions."""
+class Survey(NamedTuple):
+    """How many stems were found, the parts of each piece, and what a stream needs to know the same people."""
 
-    stems: list[int]
-    directions: Directions
+    found: int
+    parts: Iterable[list[Part]]
+    people: dict[int, Place] | None = None
+    room: RoomSound | None = None
 
     @classmethod
-    def undirected(cls, count: int, channels: int) -> "ActiveSources":
-        """The first `count` stems, for a method that needs no directions."""
-        return cls(list(range(count)), Directions.none(channels))
+    def throughout(cls, count: int, channels: Channels) -> "Survey":
+        """Every piece has `count` sources, of which nothing is known."""
+        return cls(count, repeat([Part(channels, ActiveSources.undirected(range(count), channels))]))
 
 
-def survey_clip(audio: np.ndarray, sample_rate: int, sources: int | None) -> ActiveSources:
-    """For a recording that is one piece. Its stems are in order of direction."""
-    onsets = Onsets.of(audio, sample_rate)
-    directions = find_panned(onsets.plain, onsets.grid, sources)
-    if directions is None:
-        directions = find_sources(onsets, sources).directions if sources else count_sources(audio, sample_rate, onsets)
-    return ActiveSources(list(range(len(directions))), directions[directions.order()])
+class _Visit(NamedTuple):
+    """A stretch of a piece, the channels that are live in it, and who was found there."""
+
+    stretch: Stretch
+    channels: Channels
+    found: Found
 
 
-def survey_pieces(
-    pieces: Iterable[tuple[np.ndarray, int]], sample_rate: int, channels: Channels, sources: int | None
-) -> list[ActiveSources]:
-    """For a longer one, as each piece's audio and first frame. Its stems are in order of first appearance."""
-    tracker, sightings, votes = Tracker(PLACES, counted=True, least_standing=DOUBTFUL[0]), [], Counter[int]()
+class Surveyor:
+    """Give `hear` the pieces in order, and then call `finish`. The priors are for the bins of `stft`."""
 
-    def confirmed(talker: Talker) -> bool:
-        return votes[talker.name] > 0 and talker.support >= LEAST_SPEECH
+    def __init__(self, stft: Stft, channels: Channels, sources: int | None, changes: Sequence[Change] = ()) -> None:
+        self._rate, self._channels, self._sources, self._changes = stft.sample_rate, channels, sources, changes
+        self._census = Census(stft, len(channels.gains), sources, changes)
+        self._lines = Directions.none(len(channels.kept))  # of the panned sources
+        self._visits: list[list[_Visit]] = []  # of each piece
+        self._room_frames = self._panned_frames = 0
 
-    for recorded, first_frame in pieces:
-        audio, start = channels.reduce(recorded), first_frame / sample_rate
-        tracker.observe(Onsets.of(audio, sample_rate), start, start)
-        tracker.drop_copies()
-        _examine(tracker, votes, audio, sample_rate)
-        present = tracker.present()
-        sightings.append([tracker.talkers[stem] for stem in present])
-        tracker.talkers = {stem: one for stem, one in tracker.talkers.items() if stem in present or confirmed(one)}
-    ranked = sorted(tracker.talkers.items(), key=lambda item: (not confirmed(item[1]), -item[1].support))
-    tracker.talkers = dict(ranked[: max(sum(map(confirmed, tracker.talkers.values())), sources or 0)])
-    stem_of = _stems_by_name(tracker, sources)
-    active = []
-    for heard in sightings:
-        heard = [talker for talker in heard if talker.name in stem_of]
-        directions = sum((talker.direction for talker in heard), Directions.none(len(channels.kept)))
-        active.append(ActiveSources([stem_of[talker.name] for talker in heard], directions))
-    return active
+    def hear(self, audio: np.ndarray, start: int) -> None:
+        """Take in the piece that starts at this frame."""
+        reduced = self._channels.reduce(audio)
+        onsets, visits = Onsets.of(reduced, self._rate), []
+        stretches = split(audio, onsets, self._rate, [Change(at - start, which) for at, which in self._changes])
+        for stretch in stretches:
+            part = stretch.take(audio)
+            channels, found = self._live_channels(part, stretch.kind), None
+            if len(channels.kept) < 2:
+                continue
+            if len(stretches) > 1 or channels is not self._channels:
+                onsets = Onsets.of(reduced := channels.reduce(part), self._rate)
+            if stretch.kind == PANNED:
+                self._lines, sounding = find_panned(onsets, self._lines, self._sources)
+                found = Found(np.flatnonzero(sounding).tolist(), self._lines[np.flatnonzero(sounding)])
+                self._panned_frames += len(part) * bool(found.names)
+            elif stretch.kind == ROOM:
+                seconds = (start + stretch.spans[0].start) / self._rate
+                found = self._census.hear(reduced, onsets, channels, stretch.era, seconds)
+                self._room_frames += len(part)
+            visits.append(_Visit(stretch, channels, found or Found.nobody(channels)))
+        self._visits.append([_with_neighbours(visit, visits) for visit in visits])
+
+    def finish(self) -> Survey:
+        """Stems are in order of direction in a clip, and of first appearance in a longer recording."""
+        least_frames, grid = MINOR * (self._room_frames + self._panned_frames), self._census.solos.grid
+        groups = self._in_order(self._census.people()) if self._room_frames > least_frames else []
+        line_stems = self._line_stems(len(groups)) if self._panned_frames > least_frames else []
+        stem_of = {place.name: stem for stem, group in enumerate(groups) for place in group}
+        known = {stem: replace(reduce(add, group), stem=stem) for stem, group in enumerate(groups)}
+        described = {stem for stem, one in known.items() if one.described}
+        priors = self._census.solos.posteriors(stem_of)
+
+        def part(visit: _Visit) -> Part | None:
+            if groups and visit.stretch.kind != PANNED:
+                return self._room_part(visit, stem_of, described, priors[visit.stretch.era])
+            return self._panned_part(visit, line_stems)
+
+        parts = [list(filter(None, map(part, visits))) for visits in self._visits]
+        for line, stem in enumerate(line_stems):
+            direction = self._lines[[line]].mixed(self._channels.expansion)
+            known.setdefault(stem, Place.known_by(direction.covariance(grid), grid, direction, stem))
+        return Survey(len(known), parts, known, self._census.tracker.room)
+
+    @property
+    def _is_clip(self) -> bool:
+        return len(self._visits) == 1
+
+    def _live_channels(self, audio: np.ndarray, kind: int) -> Channels:
+        if kind == DROPOUT:
+            audio = audio * (np.mean(audio == 0, axis=0) < 0.1)
+        elif kind == PANNED or not self._changes:
+            return self._channels
+        return Channels.of(audio, self._rate).without(self._channels.unrelated)
+
+    def _in_order(self, groups: list[list[Place]]) -> list[list[Place]]:
+        if not (self._is_clip and groups):
+            return sorted(groups, key=lambda group: min((place.first_heard, place.name) for place in group))
+        directions = reduce(add, (_direction_of(reduce(add, group)) for group in groups))
+        return [groups[index] for index in directions.order()]
+
+    def _line_stems(self, people: int) -> list[int]:
+        """They follow the people's. A room and a panned mix never sound at once, so they share if there are too few."""
+        first = min(people, (self._sources or MAX_SOURCES) - len(self._lines))
+        ranks = np.argsort(self._lines.order()) if self._is_clip else range(len(self._lines))
+        return [first + int(rank) for rank in ranks]
+
+    def _panned_part(self, visit: _Visit, line_stems: list[int]) -> Part | None:
+        """A stretch that only seemed to be a room's may hold any of the lines."""
+        if not line_stems or not np.array_equal(visit.channels.kept, self._channels.kept):
+            return None
+        lines = visit.found.names if visit.stretch.kind == PANNED else list(range(len(line_stems)))
+        active = ActiveSources([line_stems[line] for line in lines], self._lines[lines])
+        return Part(self._channels, active, visit.stretch.spans)
+
+    def _room_part(self, visit: _Visit, stem_of: dict[int, int], described: set[int], prior: SpatialPosterior) -> Part:
+        """Directions start the fit only if someone in it is not `described` by their solos."""
+        described = described & prior.sources.keys()
+        names = map(self._census.name_now, visit.found.names)
+        stem_in = {column: stem_of[name] for column, name in enumerate(names) if name in stem_of}
+        strays = [column for column in range(len(visit.found.names)) if column not in stem_in]
+        if described.issuperset(stem_in.values()):
+            stem_in = {}
+        directed = list(stem_in.values())
+        others = sorted(described.difference(directed) if directed else prior.sources)
+        # In a clip, the solos of someone with a direction are in the frames that are fitted anyway.
+        with_prior = others if self._is_clip else described.union(others)
+        prior = replace(prior, sources={stem: prior.sources[stem] for stem in with_prior})
+        active = ActiveSources(directed + others, visit.found.directions[list(stem_in)], visit.found.directions[strays])
+        return Part(visit.channels, active, visit.stretch.spans, prior if with_prior else None)
 
 
-def _examine(tracker: Tracker, votes: Counter[int], audio: np.ndarray, sample_rate: int) -> None:
-    """Separate a piece roughly, if someone in it is still in doubt or has too short a voice print."""
-    present = tracker.present()
-    heard = [tracker.talkers[stem] for stem in present]
-    for talker in heard:
-        if talker.standing > BEYOND_DOUBT:
-            votes[talker.name] = ENOUGH_VOTES
-    doubtful = [abs(votes[talker.name]) < ENOUGH_VOTES for talker in heard]
-    if any(doubtful) or any(votes[one.name] > 0 and one.support - one.recent < VOICE_KNOWN for one in heard):
-        guess = first_guess(audio, sample_rate, tracker.directions(present, audio.shape[1]))
-        tracker.listen(present, voices.describe(guess, sample_rate))
-        verdicts = independent(audio, sample_rate, guess, np.array([talker.standing for talker in heard]))
-        for talker, voting, real in zip(heard, doubtful, verdicts, strict=True):
-            votes[talker.name] += voting * (1 if real else -1)
+def survey_clip(audio: np.ndarray, stft: Stft, channels: Channels, sources: int | None) -> Survey:
+    """Of a recording that is one piece."""
+    surveyor = Surveyor(stft, channels, sources)
+    surveyor.hear(audio, 0)
+    return surveyor.finish()
 
 
-def _stems_by_name(tracker: Tracker, sources: int | None) -> dict[int, int]:
-    """Decided at the end, when it is known who never came back to an earlier place, and so may have moved."""
-    everyone = {talker.name: talker for talker in tracker.talkers.values()}
-    moves = tracker.reunite(np.inf, -np.inf) if len(everyone) > (sources or 0) else {}
-    people: dict[int, list[Talker]] = {}  # each one's places, under the name of the latest
-    for name in sorted(everyone):
-        people[name] = [*people.pop(moves.get(name, name), []), everyone[name]]
-    ranked = sorted(people.values(), key=lambda places: -sum(place.support for place in places))
-    owners = ranked[: sources or MAX_SOURCES]
-    for surplus in ranked[len(owners) :] if sources else []:
-        # With the count given, an extra place belongs to the nearest talker who was not heard meanwhile.
-        if absent := [places for places in owners if all(_apart(a, b) for a in places for b in surplus)]:
-            max(absent, key=lambda places: places[0].direction.likeness(surplus[0].direction)[0, 0]).extend(surplus)
-    owners.sort(key=lambda places: min(place.name for place in places))
-    return {place.name: stem for stem, places in enumerate(owners) for place in places}
+def _with_neighbours(visit: _Visit, visits: list[_Visit]) -> _Visit:
+    """A dropout is not searched. It is taken to hold those who were found in the room around it."""
+    rooms = [each for each in visits if each.stretch.kind == ROOM and each.found.names]
+    if visit.stretch.kind != DROPOUT or not rooms:
+        return visit
+    _, channels, (names, directions) = max(rooms, key=lambda room: len(room.found.names))
+    return visit._replace(found=Found(names, directions.mixed(channels.expansion).mixed(visit.channels.reduction)))
 
 
-def _apart(one: Talker, other: Talker) -> bool:
-    return min(one.last_heard, other.last_heard) - max(one.first_heard, other.first_heard) < 1
+def _direction_of(place: Place) -> Directions:
+    if place.direction:
+        return place.direction
+    scatter = hermitian.pack(place.scatter.sum(axis=0)).repeat(BAND_BINS, axis=0)[:, None]
+    scatter = tiles.tile(scatter / (np.einsum("fkii->fk", scatter)[..., None, None] + 1e-30))
+    return Directions.fit(scatter, Grid.spaced(BAND_HZ / BAND_BINS, len(scatter)), 0)

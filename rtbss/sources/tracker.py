@@ -1,210 +1,193 @@
-"""Keeps each talker on one stem, as people come, pause, return and move."""
+"""Who is there, where, and when: one tracker for clips, long files and streams.
 
-from dataclasses import dataclass, field, replace
+It keeps too many places, in fixed memory. They come from the moments in which someone sounds alone, and from a
+search for the directions of sources that never do. `rtbss.sources.people` then says which of them are one person.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
-from itertools import combinations, permutations
 from operator import add
-from typing import NamedTuple
 
 import numpy as np
 
-from rtbss.models.mixture.directions import Directions
-from rtbss.sources import counting, panning, voices
+from rtbss.models import covariance
+from rtbss.signal.channels import Channels
+from rtbss.sources import people
+from rtbss.sources.cells import SEGMENT_CELLS, Cells
+from rtbss.sources.evidence import Evidence
 from rtbss.sources.onsets import Onsets
+from rtbss.sources.people import EMPHASIS, Sketch
+from rtbss.sources.places import Place, halves
+from rtbss.sources.signatures import Basis, RoomSound, Signatures
 
-WAITING_PLACES = 2  # for sources beyond the last stem
-HEARD, HEARD_SECONDS = 5.0, 0.25  # support within that time that shows a talker to be sounding
-PRESENT = 6.0  # support in a window that earns a known talker a place in its fit
-ESTABLISHED = 60.0  # support, a second or two of speech, after which a talker keeps its stem through any silence
-LEAST_SPEECH = ESTABLISHED / 2  # support that is worth a stem in a file, a place in a profile, or a voice test
-FORGET_SECONDS = 6.0  # of silence, after which a talker with less than that was a false alarm
-SAME_DIRECTION = 0.97  # likeness above which two directions are one source
-FOLLOW_SECONDS = 1.9  # between updates of the known directions, for people who shift in their seats
-NEW_FOR_SECONDS = 6.0  # how long a newcomer may still turn out to be someone who moved
-GONE_FOR_SECONDS = 2.5  # longer than a pause for breath
-HANDOVER_SECONDS = 2.0  # a talker who moves in mid-speech is heard at the new place this soon
-# The likeness of voices that shows a move. When one direction stops just as another starts, while other people
-# talk on, it is seldom a coincidence; when nobody else talks, it is usually the next speaker.
-SAME_VOICE, SAME_VOICE_AT_HANDOVER, SAME_VOICE_AMID_TALK = 0.72, 0.65, 0.2
+MOST_PLACES = 32  # more follow a walker more finely, and take longer to compare
+SAME_PLACE = 0.88  # the cosine above which two are kept as one
+SUDDEN, SUDDEN_SECONDS = 0.6, 1.1  # under this cosine, one segment that follows another so soon is a jump
+GRADUAL = 0.1  # of a jump, that is taken back by a segment that follows smoothly
+EVENT_WEIGHT, EVENT_SUPPORT = 60.0, 6.0  # onsets in a quarter second, or support in a half, that make one event
+FEWEST_EVENTS = 2.0  # of a new direction, since one is a knock
+COPY, SHOWN = 0.72, 0.7  # cosines at which a direction is an echo of a stronger one, or someone heard alone meanwhile
+UNLIKE = 0.4  # the cosine under which two directions are two people even amid turns
+TURNS = 0.2  # the part of the time that someone is alone, above which people are taking turns
 
 
-class Identity(NamedTuple):
-    """What tells a talker from others in another run: see `Talker`."""
-
-    direction: Directions
-    support: float = ESTABLISHED
-    voice: np.ndarray | None = None
-
-
-@dataclass(frozen=True)
-class Talker:
-    """A source that has been found. Times are in seconds of audio.
-
-    Attributes:
-        support: All the evidence that it has earned (see `rtbss.sources.evidence`).
-        recent, standing: Its support and its standing in the latest window.
-        amid_talk: Someone else talked through its arrival.
-        name: Tells it from an earlier owner of its stem, and from itself at an earlier place.
-    """
-
-    direction: Directions
-    name: int
-    first_heard: float = -np.inf
-    last_heard: float = -np.inf
-    support: float = 0.0
-    recent: float = 0.0
-    standing: float = 0.0
-    amid_talk: bool = False
-    voice: np.ndarray | None = None
-
-
-@dataclass
 class Tracker:
-    """The talkers by stem. Those numbered from `stems` up are waiting for one.
+    """Call `listen` before adding what was heard, and `tidy` after.
 
     Attributes:
-        counted: False if the number of sources was given, so that a newcomer must be someone who moved.
+        merges: The name of each place that has become part of another, and that one's. The caller empties it.
     """
 
-    stems: int
-    counted: bool
-    talkers: dict[int, Talker] = field(default_factory=dict)
-    least_standing: float = counting.CLEAR
-    names: int = 0
-    followed_at: float = 0.0
+    basis: Basis
 
-    def admit(self, stem: int, known: Identity) -> Talker:
-        """Give `stem` to someone from an earlier run, who keeps it through any silence."""
-        self.names += 1
-        talker = Talker(known.direction, self.names, support=max(known.support, ESTABLISHED), voice=known.voice)
-        self.talkers[stem] = talker
-        return talker
+    def __init__(self, room: RoomSound, places: Sequence[Place] = ()) -> None:
+        self.room, self.places = room, list[Place]()
+        self.merges: dict[int, int] = {}
+        self._ties = np.zeros((2, 0, 0))
+        self._names = 0
+        self._last_solo: tuple[Place, Signatures] | None = None
+        for place in places:
+            self.add(place)
 
-    def present(self, heard_after: float = np.inf) -> list[int]:
-        """Who sounds in the latest window, or else since `heard_after`, and should be fitted."""
-        places = self.stems + WAITING_PLACES * self.counted
-        sounding = (stem for stem, one in self.talkers.items() if one.recent >= PRESENT or one.last_heard > heard_after)
-        return sorted(stem for stem in sounding if stem < places)
+    def listen(self, spectra: np.ndarray, channels: Channels) -> None:
+        """Take in the room's sound, from new spectra as `Onsets` has them."""
+        self.room = self.room.after(spectra, channels)
+        self.basis = self.room.basis(channels)
 
-    def directions(self, stems: list[int], channels: int) -> Directions:
-        return reduce(add, [self.talkers[stem].direction for stem in stems], Directions.none(channels))
+    def forget_channel(self, channel: int, onsets: Onsets, channels: Channels) -> None:
+        """Go on after a channel has changed. `onsets` are all from after that."""
+        self.room = RoomSound.unheard(len(channels.gains))
+        self.listen(onsets.plain, channels)
+        self._last_solo = None
+        self.places = [
+            replace(
+                place,
+                scatter=covariance.completed(place.scatter, channel, self.room.covariance),
+                direction=None,
+                stale_events=place.events,
+            )
+            for place in self.places
+        ]
 
-    def mix(self, matrix: np.ndarray) -> None:
-        """Change to other channels (see `Directions.mixed`)."""
-        self.talkers = {stem: replace(old, direction=old.direction.mixed(matrix)) for stem, old in self.talkers.items()}
+    def add(self, place: Place) -> int:
+        """Returns its name."""
+        self._names += 1
+        self.places.append(replace(place, name=self._names))
+        self._ties = np.pad(self._ties, ((0, 0), (0, 1), (0, 1)))
+        return self._names
 
-    def observe(self, onsets: Onsets, start: float, fresh_from: float) -> None:
-        """Look for the known talkers and for new ones in a window from `start`, unseen from `fresh_from` on."""
-        owners = list(self.talkers)
-        known = self.directions(owners, onsets.spectra.shape[2])
-        times = start + np.arange(onsets.spectra.shape[1]) * onsets.frame_seconds
-        fresh = slice(int(np.searchsorted(times[:-1], fresh_from)), None)
-        directions, support, standing = self._search(onsets, known, fresh, times[-1])
-        soundings = {}
-        for column in [*range(len(owners)), *(len(owners) + directions[len(owners) :].order())]:
-            sounding = times[_is_heard(support[:, column], standing[column], onsets.frame_seconds)]
-            recent, direction = float(support[:, column].sum()), directions[[column]]
-            if column < len(owners):
-                stem, talker = owners[column], self.talkers[owners[column]]
-                talker = replace(talker, direction=direction, support=talker.support + support[fresh, column].sum())
-            elif free := self._free(self.stems + WAITING_PLACES):
-                stem, self.names = free[0], self.names + 1
-                talker = Talker(direction, self.names, sounding.min(initial=times[-1]), support=recent)
-            else:
+    def add_solo(self, cells: Cells, span: slice) -> int:
+        """Add a segment in which someone is alone, later than all before."""
+        quarters = np.add.reduceat(cells.weight[span].sum(axis=1), range(0, span.stop - span.start, SEGMENT_CELLS // 2))
+        name = self.add(Place.solo(cells, span, float(np.minimum(quarters / EVENT_WEIGHT, 1).sum())))
+        place, signature = self.places[-1], _signature(cells, span, np.ones(span.stop - span.start))
+        if self._last_solo and place.first_heard - self._last_solo[0].last_heard < SUDDEN_SECONDS:
+            earlier, its_signature = self._last_solo
+            if its_signature.mean.shape == signature.mean.shape:
+                self._tie(0, earlier.name, name, max(SUDDEN - signature.cosines(its_signature)[0, 0], -GRADUAL))
+        self._last_solo = place, signature
+        return name
+
+    def add_directions(
+        self,
+        cells: Cells,
+        evidence: Evidence,
+        channels: Channels,
+        solo_names: np.ndarray,
+        known: Sequence[int] = (),
+        fresh: int = 0,
+        certain: bool = False,
+    ) -> dict[int, int]:
+        """Add what a search of these cells found, and return the name of the place of each direction that stays.
+
+        Args:
+            solo_names: The place that is alone in each cell, or 0.
+            known: The names of the places whose directions come first. They gain only from cell `fresh` on.
+            certain: The number of directions was given, so none is doubted.
+        """
+        support, everything = cells.pooled(evidence.support), slice(0, len(cells))
+        alone = solo_names > 0
+        amid_turns, block = alone.mean() > TURNS, np.arange(len(cells)) // SEGMENT_CELLS
+        names: dict[int, int] = {}
+        kept: list[tuple[Signatures, np.ndarray, int | None]] = []
+        for column in [*range(len(known)), *(len(known) + np.argsort(-evidence.standing[len(known) :]))]:
+            new, shares = column >= len(known), np.minimum(support[:, column] / 4, 1)
+            signature, since = _signature(cells, everything, shares), 0 if new else fresh
+            strength = np.bincount(block[since:], support[since:, column], block[-1] + 1) / EVENT_SUPPORT
+            events = np.minimum(strength, 1)
+            direction = evidence.directions[[column]].mixed(channels.expansion)
+            echo = any(signature.cosines(other)[0, 0] > COPY for other, *_ in kept)
+            if new and not certain and (echo or events.sum() < FEWEST_EVENTS):
+                continue
+            if new and not certain and shares @ alone > shares.sum() / 2:
+                meanwhile = np.bincount(block, shares * alone)[block] * alone / SEGMENT_CELLS
+                if signature.cosines(_signature(cells, everything, meanwhile))[0, 0] > SHOWN:
+                    kept.append((signature, strength, None))
+                    names[column] = int(np.bincount(solo_names, shares * alone).argmax())
+                    row = self.row_of(names[column])
+                    self.places[row] = replace(self.places[row], direction=direction)
+                    continue
+            heard = cells.start + cells.seconds * SEGMENT_CELLS * (np.flatnonzero(events > 0.8) + 0.5)
+            place = replace(
+                Place.of(cells, slice(since, len(cells)), shares[since:], float(events.sum())),
+                first_heard=heard.min(initial=np.inf),
+                last_heard=heard.max(initial=-np.inf),
+                faint_events=float(np.clip(2 * events.sum() - cells.syllabic(shares, alone, since), 0, events.sum())),
+                direction=direction,
+            )
+            name = names[column] = self.add(place) if new else self._grow(known[column], place)
+            for other, its_strength, its_name in kept:
+                # Amid turns, noise flips the frames of one talker between two like directions, but only faint ones.
+                flips = amid_turns and signature.cosines(other, EMPHASIS)[0, 0] > UNLIKE
+                if its_name:
+                    self._tie(1, name, its_name, np.clip(np.minimum(strength, its_strength) - flips, 0, 1).sum())
+            kept.append((signature, strength, name))
+        return names
+
+    def tidy(self) -> None:
+        """Merge the places that are the same, and the likest ones while there are too many."""
+        if not self.places:
+            return
+        sketch, labels = self.sketch(), np.arange(len(self.places))
+        while True:
+            grouped = sketch.grouped(labels)
+            signatures, surplus = grouped.signatures, len(grouped.events) - MOST_PLACES
+            alike = np.minimum(signatures.cosines(signatures, EMPHASIS), signatures.cosines(signatures) + 0.15)
+            alike -= np.minimum(grouped.ties[1], 1)
+            pairs = people.best_pairs(alike, SAME_PLACE)
+            if not len(pairs) and surplus > 0:
+                pairs = people.best_pairs(alike, -np.inf)[:1]
+            if not len(pairs):
                 break
-            # The window is judged afresh: a newcomer may turn out to have made what was credited to a neighbour.
-            soundings[stem] = sounding = np.append(sounding, min(talker.last_heard, start))
-            self.talkers[stem] = replace(talker, last_heard=sounding.max(), recent=recent, standing=standing[column])
-        for stem, other in permutations(soundings, 2):
-            arrival = self.talkers[stem].first_heard
-            if arrival >= start and _talks_through(soundings[other], arrival):
-                self.talkers[stem] = replace(self.talkers[stem], amid_talk=True)
+            labels = people.joined(labels, pairs)
+        groups = self.members(labels)
+        self.merges |= {place.name: group[0].name for group in groups for place in group[1:]}
+        self.places, self._ties = [reduce(add, group) for group in groups], grouped.ties.astype(float)
+        if self._last_solo:
+            place, signature = self._last_solo
+            self._last_solo = replace(place, name=self.merges.get(place.name, place.name)), signature
 
-    def listen(self, stems: list[int], prints: np.ndarray) -> None:
-        """Fold in the voice prints from the latest window."""
-        for stem, voice in zip(stems, prints, strict=True):
-            talker = self.talkers[stem]
-            if talker.voice is not None:
-                voice = talker.voice + (voice - talker.voice) * min(talker.recent / talker.support, 1)
-            self.talkers[stem] = replace(talker, voice=voice)
+    def sketch(self) -> Sketch:
+        return Sketch.of(self.places, self._ties, self.basis)
 
-    def drop_copies(self) -> None:
-        """Of two talkers in one direction, forget the later."""
-        for (one, a), (other, b) in combinations(list(self.talkers.items()), 2):
-            if not a.direction.panned and a.direction.likeness(b.direction)[0, 0] > SAME_DIRECTION:
-                self.talkers.pop(other if a.name < b.name else one, None)
+    def members(self, labels: np.ndarray) -> list[list[Place]]:
+        """The places with each label."""
+        return [[self.places[row] for row in np.flatnonzero(labels == label)] for label in range(labels.max() + 1)]
 
-    def reunite(self, now: float, arrived_after: float) -> dict[int, int]:
-        """Give newcomers who have only moved their stems back. Returns their names, each with its earlier one."""
-        moves = {}
-        for stem, talker in sorted(self.talkers.items(), key=lambda item: item[1].name):
-            new = stem >= self.stems or talker.first_heard > arrived_after
-            home = self._earlier_self(stem, now) if new and talker.support >= LEAST_SPEECH else None
-            if home is not None:
-                moves[talker.name] = self.talkers[home].name
-                self.talkers[home] = replace(self.talkers.pop(stem), first_heard=self.talkers[home].first_heard)
-        return moves
+    def row_of(self, name: int) -> int:
+        return [place.name for place in self.places].index(name)
 
-    def settle(self, now: float, since: float) -> None:
-        """All that a stream decides after `observe`. It last did so at `since`."""
-        self.drop_copies()
-        for stem, talker in list(self.talkers.items()):
-            unproven = talker.support < ESTABLISHED or stem >= self.stems
-            if unproven and talker.last_heard < since - FORGET_SECONDS:
-                del self.talkers[stem]
-        self.reunite(now, since - NEW_FOR_SECONDS)
-        for stem in sorted(stem for stem in self.talkers if stem >= self.stems):
-            if free := self._free(self.stems) or self._outdone(self.talkers[stem]):
-                self.talkers[free[0]] = self.talkers.pop(stem)
+    def _grow(self, name: int, more: Place) -> int:
+        row = self.row_of(name)
+        self.places[row] = replace(self.places[row] + more, direction=more.direction)
+        return name
 
-    def _search(
-        self, onsets: Onsets, known: Directions, fresh: slice, now: float
-    ) -> tuple[Directions, np.ndarray, np.ndarray]:
-        """The known directions and then the new ones, with their support in each frame and their standing."""
-        if panned := panning.follow_panned(onsets.plain, onsets.grid, known):
-            return *panned, np.full(len(panned[0]), np.inf)
-        evidence = counting.search(onsets, known, fresh, self.least_standing).muting_silent()
-        if len(evidence) == len(known) and now - self.followed_at >= FOLLOW_SECONDS:
-            evidence = counting.refine(onsets, evidence, len(known)).muting_silent()
-            self.followed_at = now
-        return evidence.directions, evidence.support, evidence.standing
-
-    def _free(self, places: int) -> list[int]:
-        return [stem for stem in range(places) if stem not in self.talkers]
-
-    def _outdone(self, rival: Talker) -> list[int]:
-        """Stems whose owners never earned them, if `rival` has earned far more."""
-        needed = min(ESTABLISHED, rival.support / 3)
-        return [stem for stem, owner in self.talkers.items() if stem < self.stems and owner.support < needed]
-
-    def _earlier_self(self, stem: int, now: float) -> int | None:
-        """The stem of the talker that this newcomer is, at a new place."""
-        newcomer, best, best_lead = self.talkers[stem], None, 0.0
-        arrival = newcomer.first_heard
-        for home, old in self.talkers.items():
-            overlapped = old.last_heard > arrival + 2 * HEARD_SECONDS
-            if home >= self.stems or old.name >= newcomer.name or overlapped or now - old.last_heard < GONE_FOR_SECONDS:
-                continue
-            handover = arrival - old.last_heard < HANDOVER_SECONDS
-            if stem >= self.stems and not self.counted:
-                lead = 2 + handover + newcomer.direction.likeness(old.direction)[0, 0]
-            elif self.counted and old.voice is not None and newcomer.voice is not None:
-                at_handover = SAME_VOICE_AMID_TALK if newcomer.amid_talk else SAME_VOICE_AT_HANDOVER
-                lead = voices.likeness(old.voice, newcomer.voice) - (at_handover if handover else SAME_VOICE)
-            else:
-                continue
-            if lead > best_lead:
-                best, best_lead = home, lead
-        return best
+    def _tie(self, kind: int, one: int, other: int, amount: float) -> None:
+        rows = [self.row_of(one), self.row_of(other)]
+        self._ties[kind, rows, rows[::-1]] += amount
 
 
-def _is_heard(support: np.ndarray, standing: float, frame_seconds: float) -> np.ndarray:
-    """For each frame. A faint talker who is surely there is heard at its own loudest moments."""
-    loudness = np.convolve(support, np.ones(min(round(HEARD_SECONDS / frame_seconds), len(support))), "same")
-    return loudness > (min(HEARD, loudness.max() / 2) if standing >= 1 else HEARD)
-
-
-def _talks_through(sounding: np.ndarray, moment: float) -> bool:
-    since = sounding - moment
-    shortly = np.abs(since) < HANDOVER_SECONDS
-    return bool(np.any(shortly & (since < 0)) and np.any(shortly & (since > 2 * HEARD_SECONDS)))
+def _signature(cells: Cells, span: slice, shares: np.ndarray) -> Signatures:
+    deviation, weight = halves(cells, span, shares)
+    return Signatures.of(deviation[None], weight[None])

@@ -1,42 +1,45 @@
-"""A rough print of a voice, to tell a talker who moved from a new one: its pitch range and its timbre."""
+"""Voices as the recording itself shows them: the mean and spread of each one's mel cepstra."""
+
+from functools import cache
 
 import numpy as np
 import scipy.fft
 
-from rtbss.kernels import tiles
-from rtbss.kernels.blur import gaussian
-from rtbss.transforms.stft import Stft
-
-PITCH_HZ = 65.0, 400.0
-PITCH_STEPS, TIMBRE_STEPS = 64, 20
-SIZE = PITCH_STEPS + TIMBRE_STEPS
-HARMONICS_BELOW_HZ = 2000.0
-TIMBRE_HZ = 100.0, 7500.0
-TIMBRE_DB = 10.0  # a difference in timbre that cancels a perfect match in pitch
-_COMPRESSION = 0.6  # of magnitudes, so that no single formant or shout decides
+COEFFICIENTS, FILTERS = 19, 26
+SIZE = COEFFICIENTS + 1  # the last is 1 in a frame that counts, so that one outer product holds all the moments
+RANGE_HZ, BIN_HZ = (100.0, 6000.0), 31.25
+VOICED_BINS = 100  # whose power says whether a frame is speech
+OVER_NOISE, LEAST_KEPT = 8.0, 0.3  # times the noise, and times the frame before last: less is only the room
+# Two means of one voice lie `SAME + CHANCE / seconds` apart, in squared deviations, and two voices `OTHER` more.
+SAME, CHANCE, OTHER = 0.32, 9.0, 4.0
+LOG_SPREAD = 0.55  # of either distance
+SUREST = 3.7  # in nats: voices alone never decide, as a cold or a whisper changes one
 
 
-def describe(voices: np.ndarray, sample_rate: int) -> np.ndarray:
-    """The print ``(sources, SIZE)`` of each column of `voices`. Prints of one voice may be averaged."""
-    stft = Stft(sample_rate, 64, taper=1)
-    spectra = stft.analyse(voices, TIMBRE_HZ[1])
-    magnitude = tiles.untile((spectra[:, :, :, 0] ** 2 + spectra[:, :, :, 1] ** 2 + 1e-12) ** (_COMPRESSION / 2)).T
-
-    harmonics = magnitude[..., : round(HARMONICS_BELOW_HZ / stft.grid.bin_hz)]
-    lags = 8 * harmonics.shape[-1]
-    period = np.arange(*(round(lags * stft.grid.bin_hz / hz) for hz in PITCH_HZ[::-1]))
-    periodicity = scipy.fft.irfft(harmonics, lags)[..., period]
-    step = (np.log(period[-1] / period) / np.log(period[-1] / period[0]) * (PITCH_STEPS - 1)).astype(int)
-    votes = zip(step[periodicity.argmax(axis=-1)], np.maximum(periodicity.max(axis=-1), 1e-9), strict=True)
-    pitch = np.array([np.convolve(np.bincount(*vote, PITCH_STEPS), gaussian(2.5), "same") for vote in votes])
-
-    mean = magnitude.mean(axis=1)
-    edges = np.minimum(np.geomspace(*TIMBRE_HZ, TIMBRE_STEPS + 1) / stft.grid.bin_hz, mean.shape[1] - 1).astype(int)
-    timbre = 20 / _COMPRESSION * np.log10(np.add.reduceat(mean, edges, axis=1)[:, :-1])
-    return np.hstack([pitch / pitch.sum(axis=1, keepdims=True), timbre - timbre.mean(axis=1, keepdims=True)])
+def cepstra(power: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """``(frames, SIZE)`` from power ``(bins, frames)``. Frames of noise or of dying echo are zero."""
+    loudness = power[:VOICED_BINS].sum(axis=0)
+    counts = (loudness > OVER_NOISE * floor[:VOICED_BINS].sum()) & (loudness > LEAST_KEPT * np.roll(loudness, 2))
+    mel = _filters(len(power)) @ (power + floor)
+    shape = scipy.fft.dct(np.log(mel + 1e-8 * mel.max(axis=0) + 1e-30).T, norm="ortho")[:, 1:SIZE]
+    return np.column_stack([shape, np.ones(len(shape))]) * counts[:, None]
 
 
-def likeness(one: np.ndarray, other: np.ndarray) -> float:
-    """At most 1. On two seconds of speech, one stranger in ten scores over 0.45, and one in fifty over 0.6."""
-    overlap = np.sqrt(one[:PITCH_STEPS] * other[:PITCH_STEPS]).sum()
-    return float(overlap - np.std(one[PITCH_STEPS:] - other[PITCH_STEPS:]) / TIMBRE_DB)
+def sameness(moments: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    """The log odds that each two voices are one, from the summed outer products of their `cepstra`."""
+    counts = moments[:, -1, -1] + 1e-6
+    means = moments[:, -1, :-1] / counts[:, None]
+    within = (moments[:, :-1, :-1].sum(axis=0) - (means.T * counts) @ means) / counts.sum()
+    whitened = np.linalg.solve(np.linalg.cholesky(within + 1e-2 * np.eye(COEFFICIENTS)), means.T).T
+    chance = CHANCE / (np.where(counts > 1, seconds, 0) + 1e-3)
+    same = SAME + chance + chance[:, None]
+    distance = np.clip(np.sum((whitened - whitened[:, None]) ** 2, axis=2), same, same + OTHER)
+    odds = (np.log(distance / (same + OTHER)) ** 2 - np.log(distance / same) ** 2) / (2 * LOG_SPREAD**2)
+    return SUREST * np.tanh(odds / SUREST)
+
+
+@cache
+def _filters(bins: int) -> np.ndarray:
+    centres = np.linspace(np.log1p(RANGE_HZ[0] / 700), np.log1p(RANGE_HZ[1] / 700), FILTERS + 2)
+    distance = np.abs(np.log1p(np.arange(bins) * BIN_HZ / 700) - centres[1:-1, None]) / (centres[1] - centres[0])
+    return np.maximum(1 - distance, 0).astype(np.float32)

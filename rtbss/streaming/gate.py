@@ -6,9 +6,10 @@ from rtbss.kernels.jit import brief_kernel
 
 # A stem opens when its source is present across the band and has a real part of the power. Higher values keep
 # idle stems shut more surely, and clip more of a soft start.
-OPEN_PRESENCE, OPEN_POWER = 0.3, 0.2
-TAIL, TAIL_SECONDS = (0.15, 0.3)  # a dying echo is judged against this part of the recent peak, which decays so fast
-HOLD_SECONDS, FADE_IN_SECONDS, FADE_OUT_SECONDS = 0.4, 0.008, 0.05
+OPEN_PRESENCE, OPEN_POWER = 0.45, 0.02
+TAIL, TAIL_SECONDS = 0.15, 0.3  # a dying echo is judged against this part of the recent peak, which decays so fast
+VACANT_POWER = 0.1  # of the recent peak, for a stem that nobody has yet
+HOLD_SECONDS, FADE_IN_SECONDS, FADE_OUT_SECONDS = 0.4, 0.003, 0.05
 
 
 class Gate:
@@ -16,9 +17,11 @@ class Gate:
         self._rate, self._recent_peak = sample_rate, 0.0
         self._gains, self._open_for = np.zeros((2, stems))
 
-    def apply(self, stems: np.ndarray, presence: np.ndarray, active: np.ndarray) -> bool:
+    def apply(self, stems: np.ndarray, presence: np.ndarray, vacant: int, active: np.ndarray) -> bool:
         """Fade one hop of `stems` in place, and fill `active`. False if they had overflowed, and are now silent."""
-        self._recent_peak = _gate(stems, presence, self._rate, self._recent_peak, self._gains, self._open_for, active)
+        self._recent_peak = _gate(
+            stems, presence, vacant, self._rate, self._recent_peak, self._gains, self._open_for, active
+        )
         if self._recent_peak < np.inf:
             return True
         self._recent_peak = self._gains[:] = self._open_for[:] = stems[:] = active[:] = 0.0
@@ -29,6 +32,7 @@ class Gate:
 def _gate(
     stems: np.ndarray,
     presence: np.ndarray,
+    vacant: int,
     rate: int,
     recent_peak: float,
     gains: np.ndarray,
@@ -44,7 +48,8 @@ def _gate(
     above = max(recent_peak * np.exp(-seconds / TAIL_SECONDS) - summed, 0.0)
     for stem in range(len(stems)):
         open_for[stem] -= seconds
-        if presence[stem] > OPEN_PRESENCE and energy[stem] > OPEN_POWER * (summed + TAIL * above):
+        needed = VACANT_POWER * (summed + above) if stem == vacant else OPEN_POWER * (summed + TAIL * above)
+        if presence[stem] > OPEN_PRESENCE and energy[stem] > needed:
             open_for[stem] = HOLD_SECONDS
         active[stem] = gains[stem] > 0 or open_for[stem] > 0
         if gains[stem] < 1 or open_for[stem] <= 0:

@@ -1,105 +1,177 @@
-"""The slow half of a stream: revisits a sliding window, and keeps what it learns of each source."""
+"""The slow half of a stream: gives the tracker what has just been heard, and the posterior what each person said."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from rtbss.methods.interface import Frames
 from rtbss.methods.stft_fit import StftMethod
-from rtbss.models.gaussian.recursive import FilterParameters
+from rtbss.models.mixture.directions import Directions
 from rtbss.profile import Profile
-from rtbss.signal.channels import ChannelMeter, Channels
-from rtbss.sources import voices
+from rtbss.signal.channels import Channels
+from rtbss.signal.onsets import noise_floor, steady_floor
+from rtbss.sources.cells import CELL_FRAMES, SEGMENT_CELLS, Cells
+from rtbss.sources.following import ROUTINE, SEGMENTS, Follower
 from rtbss.sources.onsets import Onsets
-from rtbss.sources.survey import ActiveSources
-from rtbss.sources.tracker import LEAST_SPEECH, Identity, Tracker
+from rtbss.sources.panning import find_panned, panned_blocks
+from rtbss.sources.parts import BLOCK_FRAMES
+from rtbss.sources.places import Place
+from rtbss.sources.seating import Seating
+from rtbss.sources.signatures import RoomSound
+from rtbss.sources.tracker import Tracker
+from rtbss.streaming.hearing import Hearing, Recent
+from rtbss.streaming.posteriors import CarriedPosterior
 from rtbss.transforms.stft import Stft
 
-WINDOW_SECONDS = 8.0  # that the sources are fitted on
-SEARCH_SECONDS = 4.0  # that they are looked for in
-GROWTH = 0.8  # of a source's support since its last fit, at which it is fitted again
-REFIT_SECONDS = 6.0  # at the latest
-CLIPPED, CLIPPED_SECONDS = (0.25, 0.02)  # this part of such a stretch at the peak value makes it a burst, not sound
+FIRST_CELLS = 4  # before the first look at a stream; later ones come as its age doubles, up to once a segment
+GLANCE_CELLS = 16  # that a newcomer is sought in
+CONTEXT_CELLS = 8  # before two segments, which an onset's past needs
+BEFORE_SECONDS = 0.3  # before a newcomer, which shows what sounded without them
 
 
 class Learner:
     """`parameters` and `profile` are replaced whole, so another thread may read them."""
 
-    def __init__(self, stft: Stft, method: StftMethod, tracker: Tracker, profile: Profile) -> None:
-        self._stft, self._method, self._tracker = stft, method, tracker
-        self._meter = ChannelMeter(profile.channels, stft.sample_rate)
-        directions = {stem: known.direction for stem, known in profile.sources.items()}
-        self._posterior = profile.posterior.regridded(stft.grid, directions)
-        self._spatial = {  # by the talker's name, as stems change hands
-            tracker.admit(stem, known).name: self._posterior.sources[stem] for stem, known in profile.sources.items()
-        }
-        self._support_at_fit = {talker.name: talker.support for talker in tracker.talkers.values()}
-        self._seen_until = self._fitted_until = 0.0
-        self._published: tuple[dict[int, int], float] | None = None
+    _floors: tuple[np.ndarray, np.ndarray] | None  # of the short spectra: plain, and steady
+
+    def __init__(self, stft: Stft, method: StftMethod, stems: int, profile: Profile) -> None:
+        self._rate, self._stems, self._counted = stft.sample_rate, stems, method.sources is None
+        self._hearing = Hearing(profile.channels, self._rate)
+        self._segment_seconds = SEGMENT_CELLS * self._hearing.cell_seconds
+        self._posterior = CarriedPosterior(stft, method, profile)
+        self._lines = {stem: one for stem, one in profile.sources.items() if one.panned}
+        self._follow(profile.room, [one for one in profile.sources.values() if not one.panned])
+        self._mixing = bool(self._lines)  # the stems are the lines'
+        self._room_seconds = np.inf if self._follower.tracker.places else 0.0
+        self._heard_until, self._segments = -np.inf, 0
         self._publish()
 
-    def learn(self, window: np.ndarray, now: float) -> FilterParameters | None:
-        """Learn from `window`, which ends at `now` seconds and may be overwritten."""
-        rate, tracker, since = self._stft.sample_rate, self._tracker, self._seen_until
-        _silence_bursts(window, round(CLIPPED_SECONDS * rate))
-        self._meter.add(window[-max(round((now - since) * rate), 1) :])
-        channels, self._seen_until = self._meter.channels(), now
-        if len(channels.kept) < 2:
-            return self.parameters
-        audio = channels.reduce(window)
-        recent = audio[-round(SEARCH_SECONDS * rate) :]
-        tracker.mix(channels.reduction)
-        tracker.observe(Onsets.of(recent, rate), now - len(recent) / rate, since)
-        tracker.settle(now, since)
-        if self._fit_is_due(now):
-            self._fit(window, channels, now)
-        tracker.mix(channels.expansion)
+    def has_work(self, now: float, strange: bool) -> bool:
+        """`strange` says that something sounds which the filter's sources do not account for."""
+        return self._segment_is_due(now) or bool(self._floors and self._follower.wants_glance(now, strange))
+
+    def learn(self, recent: Recent, now: float) -> None:
+        """Take in the input up to `now`, in seconds."""
+        self._hearing.advance(recent, now)
+        if self._segment_is_due(now):
+            self._hearing.check_wiring()
+            unheard, self._heard_until = now - max(self._heard_until, self._hearing.since), now
+            if (
+                self._hearing.channels
+                and not self._hearing.drops_out
+                and len(self._hearing.audio(self._segment_seconds))
+            ):
+                self._hear_segment(self._hearing.channels, unheard)
+            else:
+                self._floors = None
+                self._follower.skip()
+        elif self._hearing.channels and self._floors and not self._hearing.drops_out:
+            self._glance(self._hearing.channels, self._floors[0])
         self._publish()
-        return self.parameters
 
-    def _owners(self) -> dict[int, int]:
-        return {stem: talker.name for stem, talker in self._tracker.talkers.items() if talker.name in self._spatial}
+    def _follow(self, room: RoomSound, places: list[Place]) -> None:
+        self._follower = Follower(Tracker(room, places), self._stems, self._counted)
+        self._floors = None
 
-    def _fit_is_due(self, now: float) -> bool:
-        talkers = [self._tracker.talkers[stem] for stem in self._tracker.present()]
-        grown = any(talker.support > (1 + GROWTH) * self._support_at_fit.get(talker.name, 0) for talker in talkers)
-        return grown or (bool(talkers) and now - self._fitted_until >= REFIT_SECONDS)
+    def _segment_is_due(self, now: float) -> bool:
+        cell, age = self._hearing.cell_seconds, now - self._hearing.since
+        waited = now - max(self._heard_until, self._hearing.since)
+        return waited + cell / 2 > np.clip(age / 2, FIRST_CELLS * cell, self._segment_seconds)
 
-    def _fit(self, window: np.ndarray, channels: Channels, now: float) -> None:
-        tracker, seconds = self._tracker, len(window) / self._stft.sample_rate
-        stems = tracker.present(heard_after=now - seconds)
-        talkers = {stem: tracker.talkers[stem] for stem in stems}
-        earlier = {
-            stem: self._spatial[talker.name]
-            for stem, talker in talkers.items()
-            if talker.name in self._spatial and talker.first_heard <= now - seconds
-        }
-        active = ActiveSources(stems, tracker.directions(stems, len(channels.kept)))
-        frames = Frames(window, channels, active, self._stft, fresh=min((now - self._fitted_until) / seconds, 1))
-        fit = self._method.fit(frames, replace(self._posterior, sources=earlier))
-        if tracker.counted:
-            tracker.listen(stems, voices.describe(fit.voices(), self._stft.sample_rate))
-        self._posterior, self._fitted_until = fit.posterior, now
-        for stem, talker in talkers.items():
-            self._spatial[talker.name], self._support_at_fit[talker.name] = fit.posterior.sources[stem], talker.support
+    def _hear_segment(self, channels: Channels, unheard_seconds: float) -> None:
+        hearing, self._segments = self._hearing, self._segments + 1
+        young = hearing.now - hearing.since < SEGMENTS * self._segment_seconds / 2
+        whole = young or self._mixing or not self._floors or bool(hearing.changed) or self._segments % ROUTINE == 0
+        reduced, onsets = self._onsets(channels, whole)
+        if self._follow_panned(onsets, channels):
+            self._floors = None
+            return
+        follower, tracker = self._follower, self._follower.tracker
+        self._posterior.listen(reduced, channels, whole)
+        if whole:
+            self._floors = noise_floor(onsets.power), steady_floor(onsets.power)
+        for channel in hearing.changed:
+            follower.forget_channel(channel, onsets, channels)
+            self._posterior.forget_channel(channel)
+        hearing.changed = set()
+        unheard = max(round(unheard_seconds / onsets.frame_seconds), 1)
+        tracker.listen(np.ascontiguousarray(onsets.plain[:, -1 - unheard : -1]), channels)
+        cells, sounding = self._cells(onsets), []
+        if follower.hear(cells):
+            sounding = follower.search(cells if whole else self._cells(self._onsets(channels, True)[1]), channels)
+        solos, active = follower.settle(hearing.now, sounding, channels)
+        newcomer = follower.newcomer.stem if follower.newcomer else None
+        if self._mixing and not follower.seating.people:
+            return
+        self._leave_mix()
+        self._posterior.keep(follower.seating, newcomer, hearing.now)
+        for stem, back in solos:
+            self._posterior.hear_alone(stem, back * self._segment_seconds, self._segment_seconds, hearing)
+        if active.stems:
+            self._posterior.hear_several(hearing, active, follower.seating.people)
+
+    def _onsets(self, channels: Channels, whole: bool) -> tuple[np.ndarray, Onsets]:
+        """Of all the segments that are looked at together, or only of the last two."""
+        cells = SEGMENTS * SEGMENT_CELLS if whole else 2 * SEGMENT_CELLS + CONTEXT_CELLS
+        reduced = channels.reduce(self._hearing.audio(cells * self._hearing.cell_seconds))
+        return reduced, Onsets.of(reduced, self._rate, None if whole or not self._floors else self._floors[0])
+
+    def _cells(self, onsets: Onsets) -> Cells:
+        assert self._floors
+        start = self._hearing.now - (onsets.power.shape[1] - 1) * onsets.frame_seconds
+        return Cells.of(onsets, self._floors[1], self._follower.tracker.basis, start)
+
+    def _glance(self, channels: Channels, floor: np.ndarray) -> None:
+        hearing = self._hearing
+        seconds = GLANCE_CELLS * hearing.cell_seconds
+        onsets = Onsets.of(channels.reduce(hearing.audio(seconds)), self._rate, floor)
+        if onsets.power.shape[1] <= CELL_FRAMES:
+            return
+        if (newcomer := self._follower.glance(self._cells(onsets), hearing.now)) and newcomer.stem is not None:
+            self._leave_mix()
+            heard = hearing.now - newcomer.first_heard
+            self._posterior.hear_first(newcomer.stem, channels.reduce(hearing.audio(heard + BEFORE_SECONDS)), heard)
+
+    def _follow_panned(self, onsets: Onsets, channels: Channels) -> bool:
+        """Whether the input is a panned mix just now. It takes the stems only once it has outlasted any room."""
+        frames = onsets.power.shape[1] - 1
+        panned = panned_blocks(onsets, np.arange(frames % BLOCK_FRAMES * (frames > BLOCK_FRAMES), frames, BLOCK_FRAMES))
+        if not panned[-1]:
+            self._room_seconds += 2 * self._segment_seconds * bool(self._follower.seating.proven)
+            if panned.any():  # the room is heard from the end of the mix on
+                self._hearing.restart((np.argmax(panned[::-1]) - 0.5) * BLOCK_FRAMES * onsets.frame_seconds)
+                self._heard_until = -np.inf
+                self._follower.skip()
+            return bool(panned.any())
+        self._room_seconds = max(self._room_seconds - self._segment_seconds, 0)
+        if not self._room_seconds:
+            known = [one.direction for one in self._lines.values() if one.direction]
+            nobody = Directions.none(len(channels.gains))
+            lines, _ = find_panned(onsets, sum(known, nobody).mixed(channels.reduction), self._stems)
+            known += [lines[[line]].mixed(channels.expansion) for line in range(len(known), len(lines))]
+            if known and (len(known) > len(self._lines) or not self._mixing):
+                stems = [*self._lines, *sorted(set(range(self._stems)) - set(self._lines))]
+                self._lines = self._posterior.set_panned(dict(zip(stems, known, strict=False)), channels)
+                self._mixing = True
+            if self._mixing:
+                self._follow(RoomSound.unheard(len(channels.gains)), [])
+        return True
+
+    def _leave_mix(self) -> None:
+        """Someone in the room needs a stem. The lines are remembered, and get theirs back if the mix returns."""
+        if self._mixing:
+            self._mixing = False
+            self._posterior.keep(Seating({}, set(), {}, None), None, self._hearing.now)
 
     def _publish(self) -> None:
-        owners, talkers = self._owners(), self._tracker.talkers
-        self._spatial = {name: self._spatial[name] for name in owners.values()}
-        self._support_at_fit = {name: self._support_at_fit[name] for name in owners.values()}
-        posterior = replace(self._posterior, sources={stem: self._spatial[name] for stem, name in owners.items()})
-        if self._published != (owners, self._fitted_until):
-            self.parameters = FilterParameters.of(posterior) if owners else None
-            self._published = owners, self._fitted_until
-        known = {
-            stem: Identity(talkers[stem].direction, talkers[stem].support, talkers[stem].voice)
-            for stem in owners
-            if stem < self._tracker.stems and talkers[stem].support >= LEAST_SPEECH
-        }
-        self.profile = Profile(known, replace(posterior, sources={stem: posterior.sources[stem] for stem in known}))
-
-
-def _silence_bursts(window: np.ndarray, cell: int) -> None:
-    cells = window[len(window) % cell :].reshape(-1, cell * window.shape[1])
-    size = np.abs(cells)
-    cells[np.count_nonzero(size >= size.max(initial=0), axis=1) > CLIPPED * cells.shape[1]] = 0
+        # Until the first lesson the stream may be frozen, and then nobody new is to be found.
+        free_stem = self._follower.free_stem if self._floors and not self._mixing else None
+        self.parameters, posterior = self._posterior.parameters(free_stem), self._posterior.whole()
+        seating = self._follower.seating
+        people = (
+            self._lines
+            if self._mixing
+            else {stem: seating.people[stem] for stem in sorted(seating.proven) if stem < self._stems}
+        )
+        known = {stem: one.timeless() for stem, one in people.items() if stem in posterior.sources}
+        posterior = replace(posterior, sources={stem: posterior.sources[stem] for stem in known})
+        self.profile = Profile(known, posterior, self._follower.tracker.room)

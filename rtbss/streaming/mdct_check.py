@@ -78,7 +78,7 @@ class FilterCheck:
     def _judge(self, history: list[tuple[np.ndarray, np.ndarray]]) -> Verdict | None:
         audio, stems = (np.concatenate(hops, axis=-2) for hops in zip(*history, strict=True))
         rival = blind_rival(audio[: -self._delay], self._settings.sample_rate, stems[:, self._delay :])
-        return Verdict(rival.lead, Profile.of(rival.frames, rival.posterior), rival.order) if rival else None
+        return Verdict(rival.lead, Profile.of(rival.survey, rival.posterior), rival.order) if rival else None
 
     def _take(self, verdict: Verdict) -> None:
         self._misfit = verdict.lead >= (FITS_AGAIN if self._misfit else CLEARLY_BETTER)

@@ -10,6 +10,8 @@ from rtbss.kernels import tiles
 from rtbss.kernels.jit import brief_kernel
 from rtbss.transforms.stft import from_tiles, hann, to_tiles
 
+SPIKE = 0.8  # of a hop's summed magnitudes: a sample that holds more is no sound, and would ring for seconds
+
 
 class SlidingTransform:
     """One frame of spectra for each hop of input, and one hop of output, a hop late, for each frame.
@@ -62,12 +64,19 @@ def _slide(
         later = row[hop:]
         for i in range(kept):
             out[i] = later[i]
-        summed, sounding = 0.0, False
+        size, largest = 0.0, 0
         for i in range(hop):
-            summed, sounding = summed + audio[i, channel], sounding or audio[i, channel] != 0
-        offset[channel] += step * (summed - hop * offset[channel]) * sounding  # digital silence has none
+            out[kept + i] = audio[i, channel]
+            size += abs(audio[i, channel])
+            largest = i if abs(audio[i, channel]) > abs(audio[largest, channel]) else largest
+        if abs(audio[largest, channel]) > SPIKE * size:
+            out[kept + largest] = offset[channel]
+        summed = 0.0
         for i in range(hop):
-            out[kept + i] = audio[i, channel] - offset[channel] * sounding
+            summed += out[kept + i]
+        offset[channel] += step * (summed - hop * offset[channel]) * (size > 0)  # digital silence has none
+        for i in range(hop):
+            out[kept + i] -= offset[channel] * (size > 0)
         for i in range(len(window)):
             row[i] = out[i]
             out[i] *= window[i]

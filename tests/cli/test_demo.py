@@ -1,5 +1,8 @@
 import re
 
+import numpy as np
+
+from rtbss.files.demo import demo_images
 from tests.recordings import names, run, save
 
 
@@ -12,6 +15,14 @@ def test_the_demo_separates_its_talkers_and_can_be_run_again(tmp_path, monkeypat
     written = ["background.wav", "report.html", "source_1.wav", "source_2.wav", "source_3.wav", "summary.json"]
     assert names(tmp_path / "rtbss-demo/mix") == written
     assert run("demo").stdout == first.stdout
+
+
+def test_the_demo_is_a_conversation_with_some_overlap():
+    images, rate = demo_images()
+    power = np.mean(images.reshape(len(images), -1, rate // 4 * images.shape[2]) ** 2, axis=2)
+    talking = np.sum(power > power.mean() / 30, axis=0)
+    assert np.mean(talking == 1) > 0.5
+    assert np.mean(talking > 1) > 0.1
 
 
 def test_the_demo_leaves_a_users_mix_alone(tmp_path):

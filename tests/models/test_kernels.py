@@ -140,16 +140,53 @@ def test_covariance_step(rng):
     np.testing.assert_allclose(to_matrices(model.spatial_covariance), expected, atol=1e-3)
 
 
+@pytest.mark.parametrize("size", [2, 5])
+def test_a_prior_counts_as_frames_of_its_class_alone(rng, size):
+    spatial, known, frames = covariances(rng, 3, size, 1), covariances(rng, 2, size), rng.uniform(0, 9, (BINS, 2))
+    observed, expected = tiles.full(0, 2, 2, 3, size, size)
+    prior = local_gaussian.Prior(from_matrices(known), tiles.tile(frames))
+    local_gaussian._add_prior(0, 2, from_matrices(spatial), prior, observed, expected)
+    inverse = np.linalg.inv(spatial[:, :2])
+    level = size / np.einsum("fkij,fkji->fk", inverse, known).real
+    wanted = (frames * level)[..., None, None] * inverse @ known @ inverse
+    np.testing.assert_allclose(to_matrices(observed)[:, :2], wanted, rtol=1e-3, atol=1e-3)
+    np.testing.assert_allclose(to_matrices(expected)[:, :2], frames[..., None, None] * inverse, rtol=1e-3, atol=1e-3)
+    assert not observed[:, 2].any() and not expected[:, 2].any()
+
+
+@pytest.mark.parametrize("size", [2, 5])
+def test_log_likelihood(rng, size):
+    points, spatial = complex_normal(rng, BINS, 12, size), covariances(rng, 3, size)
+    amplitude = rng.uniform(0.3, 2, (BINS, 12, 3))
+    total = np.einsum("ftk,fkij->ftij", amplitude**2, spatial)
+    distance = np.einsum("fti,ftij,ftj->f", points.conj(), np.linalg.inv(total), points).real
+    found = LocalGaussian(from_matrices(spatial), tiles.tile(amplitude)).log_likelihood(tiled(points))
+    np.testing.assert_allclose(tiles.untile(found), -np.linalg.slogdet(total)[1].sum(axis=1) - distance, atol=0.05)
+
+
+@pytest.mark.parametrize(("size", "channel"), [(2, 0), (3, 2), (6, 3)])
+def test_a_completed_covariance_forgets_one_channel_and_nothing_else(rng, size, channel):
+    matrices, mixture = covariances(rng, 1, size), covariances(rng, 4, size).mean(axis=1, keepdims=True)
+    completed, others = covariance.completed(matrices, channel, mixture), np.delete(np.arange(size), channel)
+    np.testing.assert_allclose(completed[..., others[:, None], others], matrices[..., others[:, None], others])
+    assert np.linalg.eigvalsh(completed).min() > 0
+    gains = np.where(np.arange(size) == channel, 3j, 1)
+    rewired = gains[:, None] * matrices * gains.conj()
+    np.testing.assert_allclose(covariance.completed(rewired, channel, mixture), completed, atol=1e-9)
+    np.testing.assert_allclose(covariance.completed(2 * mixture, channel, mixture), 2 * mixture, atol=1e-9)
+
+
 def test_one_streamed_frame_is_filtered_like_an_offline_one(rng):
     points, spatial = tiled(complex_normal(rng, BINS, 1, 2)), from_matrices(covariances(rng, 3, 2))
     unit, noise = tiled(np.tile(np.eye(2), (BINS, 1, 1))), tiles.full(0.1, 2)
     amplitude, rows = tiles.full(0, 2, 4), np.arange(2)
     whitened, images = tiles.empty(2, 2, 2), tiles.empty(2, 1, 2, 2)
     # Both classes start with half of the power, and nothing is blurred.
-    tuning = recursive.Tuning(gaussian(0.0), 2, 0.5, 0.0, 0.0, 1.0)
-    parameters = recursive.FilterParameters(rows[:1], unit, unit, spatial, noise)
-    recursive.step_amplitudes(points, parameters, tuning, amplitude, np.ones(2, np.float32), rows, whitened)
-    recursive.render(points, parameters, False, amplitude, rows, whitened, 1, images)
+    tuning = recursive.Tuning(gaussian(0.0), 2, 0.5, 0.0, 0.0, 1.0, leakage=0.0)
+    parameters = recursive.FilterParameters(rows[:1], unit, unit, spatial, noise, vacant=-1)
+    presence, noise_gain = np.ones(2, np.float32), np.ones(1, np.float32)
+    recursive.step_amplitudes(points, parameters, tuning, amplitude, presence, noise_gain, rows, whitened)
+    recursive.render(points, parameters, False, tuning, presence, noise_gain, amplitude, rows, whitened, 1, images)
 
     y, matrices = untiled(points)[:, 0], to_matrices(spatial)
     before = np.linalg.norm(y, axis=1, keepdims=True) * np.sqrt([0.5, 0.5])
@@ -183,8 +220,9 @@ def test_evidence(rng):
     spatial = to_matrices(directions.covariance(grid))
     distance = np.einsum("fti,fkij,ftj->ftk", units.conj(), np.linalg.inv(spatial), units).real
     density = (distance * np.sqrt(np.linalg.det(spatial).real)[:, None]) ** -1
-    bits = np.sum(weights * np.log2(0.5 + 0.5 * density), axis=0)
+    found = Onsets(tiled(points), covariance.power(tiled(points)), tiles.tile(weights), grid, 0.01)
+    bits = np.sum(tiles.untile(found.weights) * np.log2(0.5 + 0.5 * density), axis=0)
     steady = evidence.STEADY_MARGIN * np.maximum(np.sort(bits, axis=0)[2], 0)
-    scores = evidence.Evidence.of(Onsets(tiled(points), soft, tiles.tile(weights), grid, 0.01), directions).scores
+    scores = evidence.Evidence.of(found, directions).scores
     np.testing.assert_allclose(scores**2, np.maximum(bits - evidence.CHANCE_BITS - steady, 0), atol=1e-2)
     assert scores[:5, 0].min() > scores[5:].max()

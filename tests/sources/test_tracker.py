@@ -1,50 +1,87 @@
+"""The tracker by itself: what it makes of a conversation, and the sums that it rests on."""
+
+from functools import cache, reduce
+from operator import add
+
 import numpy as np
 import pytest
 
-from rtbss.models.mixture.directions import Directions
-from rtbss.sources import voices
-from rtbss.sources.tracker import ESTABLISHED, Talker, Tracker
-from tools.synthetic import talker
+from rtbss.signal.channels import Channels
+from rtbss.sources import people, voices
+from rtbss.sources.census import Census
+from rtbss.sources.onsets import Onsets
+from rtbss.sources.places import Place
+from rtbss.sources.signatures import BANDS
+from rtbss.sources.tracker import MOST_PLACES, Tracker
+from rtbss.transforms.stft import Stft
+from tests.conversations import NARROW, conversation
+from tests.models.sampling import complex_normal
+
+seeds = pytest.mark.parametrize("seed", range(4))
 
 
-def voice(pitch, seed):
-    return voices.describe(talker(np.random.default_rng(seed), 6, 16000, pitch)[:, None], 16000)[0]
+def talk():
+    return conversation(1, rate=NARROW)
 
 
-def someone(name, delay_ms, heard, pitch=120, support=5 * ESTABLISHED, amid_talk=False):
-    direction = Directions.along(np.array([[0, delay_ms / 1000]]), np.full((1, 2), 0.5**0.5), 0.1)
-    return Talker(direction, name, *heard, support, amid_talk=amid_talk, voice=voice(pitch, name))
+@cache
+def heard(times=1):
+    audio = talk().mix
+    channels = Channels.of(audio, NARROW)
+    census, reduced = Census(Stft(NARROW, 256), audio.shape[1], None, ()), channels.reduce(audio)
+    for time in range(times):
+        census.hear(reduced, Onsets.of(reduced, NARROW), channels, 0, time * len(audio) / NARROW)
+    return census
 
 
-def names_after_settling(talkers, stems=4, counted=True, now=24):
-    tracker = Tracker(stems, counted, dict(enumerate(talkers)))
-    tracker.settle(now, now - 0.5)
-    return {stem: one.name for stem, one in tracker.talkers.items()}
+def any_place(rng):
+    points, cepstra = complex_normal(rng, 2, BANDS, 4, 30), rng.standard_normal((20, voices.SIZE))
+    first, events, alone = rng.uniform(0.1, 50, 3)
+    scatter = (points @ points.conj().mT).astype(np.complex64)
+    return Place(scatter, np.full((2, BANDS), 30.0), events, first, first + alone, 0, alone, voice=cepstra.T @ cepstra)
 
 
-def test_a_voice_is_more_like_itself_than_like_another():
-    assert voices.likeness(voice(110, 0), voice(110, 1)) > voices.likeness(voice(110, 0), voice(240, 1)) + 0.4
+def tracker_of(places):
+    tracker = Tracker(heard().tracker.room, places)
+    tracker.basis = heard().tracker.basis
+    return tracker
 
 
-def test_a_talker_who_moves_amid_talk_keeps_the_stem():
-    talkers = someone(1, -0.4, (0, 24), 220), someone(2, 0, (0, 20)), someone(3, 0.3, (20, 24), amid_talk=True)
-    assert names_after_settling(talkers) == {0: 1, 1: 3}
+def test_each_person_is_found_and_first_heard_while_speaking():
+    found = [reduce(add, group) for group in heard().people()]
+    speaks = talk().speaks.reshape(3, -1, 50).mean(axis=2)  # by half second
+    assert sorted(speaks[:, round(2 * one.first_heard)].argmax() for one in found) == [0, 1, 2]
 
 
-def test_the_next_speaker_is_not_taken_for_a_move():
-    assert names_after_settling([someone(1, 0, (0, 20), 110), someone(2, 0.3, (20, 24), 230)]) == {0: 1, 1: 2}
+def test_hearing_the_same_people_again_adds_events_but_nobody():
+    once, twice = (sorted(reduce(add, group).events for group in heard(times).people()) for times in (1, 2))
+    assert twice == pytest.approx(2 * np.array(once), rel=0.25)
 
 
-def test_talkers_who_overlap_are_two_people_however_alike():
-    assert names_after_settling([someone(1, 0, (0, 21.4)), someone(2, 0.3, (20, 24))]) == {0: 1, 1: 2}
+@seeds
+def test_merging_places_is_free_of_order(seed):
+    rng = np.random.default_rng(seed)
+    places = [any_place(rng) for _ in range(5)]
+    one, other = reduce(add, places), reduce(add, [places[index] for index in rng.permutation(5)])
+    for name in ("scatter", "weight", "events", "first_heard", "last_heard", "alone", "voice"):
+        np.testing.assert_allclose(getattr(one, name), getattr(other, name), rtol=1e-4, atol=1e-3)
 
 
-@pytest.mark.parametrize(("counted", "expected"), [(False, {0: 1, 1: 3}), (True, {0: 1, 1: 2, 2: 3})])
-def test_a_stranger_takes_a_silent_stem_only_if_the_count_was_given(counted, expected):
-    talkers = someone(1, -0.4, (0, 24)), someone(2, 0, (0, 10), 110), someone(3, 0.3, (20, 24), 240)
-    assert names_after_settling(talkers, stems=2, counted=counted) == expected
+@seeds
+def test_who_is_one_person_is_free_of_order(seed):
+    places = heard().tracker.places
+    order = np.random.default_rng(seed).permutation(len(places))
+    labels = people.find_people(tracker_of(places).sketch())[order]
+    shuffled = people.find_people(tracker_of([places[index] for index in order]).sketch())
+    np.testing.assert_array_equal(labels == labels[:, None], shuffled == shuffled[:, None])
 
 
-def test_a_stem_is_kept_through_any_silence_but_not_by_a_false_alarm():
-    talkers = someone(1, 0, (0, 5)), someone(2, 0.3, (6, 6), support=ESTABLISHED / 4)
-    assert names_after_settling(talkers, now=3600) == {0: 1}
+@seeds
+def test_places_are_bounded_and_tidying_loses_no_event(seed):
+    rng = np.random.default_rng(seed)
+    places = [any_place(rng) for _ in range(MOST_PLACES + 8)]
+    tracker = tracker_of(places)
+    tracker.tidy()
+    assert len(tracker.places) <= MOST_PLACES
+    assert len(tracker.places) + len(tracker.merges) == len(places)
+    assert sum(place.events for place in tracker.places) == pytest.approx(sum(place.events for place in places))

@@ -3,7 +3,7 @@
 With ``u = C⁻¹ y``, the posterior mean of source k's image is ``v_k B_k u``.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +25,15 @@ BLUR_FRAMES, BLUR_BINS = 0.45, 2.2  # of the amplitudes: the prior that keeps th
 NOISE_START = 2.0  # times the floor; more takes soft speech
 NOISE_MARGIN = 10.0  # points within this factor of the noise start mostly as noise
 NOISE_BLUR_BINS = 8.0  # of the noise's log level, so that it cannot take a sustained note
+STEADINESS = 4  # the power of a bin's floor over its median, which is near 1 only for a tone that never stops
 LEAST_AMPLITUDE, GREATEST_AMPLITUDE = 1e-5, 1e6  # of audio at unit level
+
+
+class Prior(NamedTuple):
+    """What is known of each class's covariance from other frames, and how many frames that is worth."""
+
+    spatial_covariance: np.ndarray
+    frames: np.ndarray
 
 
 class WienerFilter(NamedTuple):
@@ -41,26 +49,30 @@ class WienerFilter(NamedTuple):
 class LocalGaussian:
     """Spatial covariances B of unit trace, and amplitudes √v ``(bands, frames, classes, WIDTH)``.
 
-    The last class is noise, whose amplitude is the same in every frame.
+    The last class is noise, whose amplitude is the same in every frame. It is smooth across the bins, but may rise to
+    the amplitude of the steady `tones` in each, such as a hum.
     """
 
     spatial_covariance: np.ndarray
     amplitude: np.ndarray
+    tones: np.ndarray | float = 0.0
 
     @classmethod
     def start(cls, whitened: np.ndarray, shares: np.ndarray, spatial: np.ndarray) -> "LocalGaussian":
         """Sources with these shares of the power and these covariances, over noise at the mixture's floor."""
         power = covariance.power(whitened)
         amplitude = tiles.empty(*shares.shape[:2], shares.shape[2] + 1)
-        noise = NOISE_START * noise_floor(power)
+        floor = noise_floor(power)
+        noise = NOISE_START * floor
         above_noise = power * power / (power + NOISE_MARGIN * noise + TINY)
         amplitude[:, :, :-1] = blur(np.sqrt(shares * above_noise), BLUR_FRAMES, BLUR_BINS)
         amplitude[:, :, -1:] = np.sqrt(noise)
         amplitude += LEAST_AMPLITUDE
         spatial = np.concatenate([spatial, np.zeros_like(spatial[:, :1])], axis=1)
-        return cls(covariance.normalised(spatial, LOADING), amplitude)
+        tones = np.sqrt(noise * (floor / noise_floor(power, quantile=0.5)) ** STEADINESS)
+        return cls(covariance.normalised(spatial, LOADING), amplitude, tones)
 
-    def updated(self, whitened: np.ndarray, learn_room: bool = True) -> "LocalGaussian":
+    def updated(self, whitened: np.ndarray, learn_room: bool = True, prior: Prior | None = None) -> "LocalGaussian":
         """One multiplicative step on the amplitudes, then their blur, and one step on the covariances."""
         spatial = self.spatial_covariance
         amplitude, observed, expected = (
@@ -69,12 +81,31 @@ class LocalGaussian:
         )
         share_rows(len(whitened), _fit, whitened, spatial, self.amplitude, amplitude, observed, expected)
         amplitude = blur(amplitude, BLUR_FRAMES, BLUR_BINS)
+        if prior:
+            share_rows(len(whitened), _add_prior, spatial, prior, observed, expected)
         if learn_room:
             spatial = tiles.empty(*spatial.shape[:-1])
             share_rows(len(whitened), _step_covariance, self.spatial_covariance, observed, expected, STEP, spatial)
         noise = self.amplitude[:, :1, -1:] * np.sqrt(covariance.trace(spatial[:, -1:]))[:, None]
-        amplitude[:, :, -1:] = np.exp(blur(np.log(np.maximum(noise, LEAST_AMPLITUDE)), 0, NOISE_BLUR_BINS))
-        return LocalGaussian(covariance.normalised(spatial, LOADING) if learn_room else spatial, amplitude)
+        smooth = np.exp(blur(np.log(np.maximum(noise, LEAST_AMPLITUDE)), 0, NOISE_BLUR_BINS))
+        amplitude[:, :, -1:] = np.maximum(smooth, np.minimum(noise, self.tones))
+        return LocalGaussian(covariance.normalised(spatial, LOADING) if learn_room else spatial, amplitude, self.tones)
+
+    def shares(self, bands: int | None = None) -> np.ndarray:
+        """Each source's part of each point's variance, in the lowest `bands`."""
+        variance = self.amplitude[:bands] ** 2
+        return variance[:, :, :-1] / variance.sum(axis=2, keepdims=True)
+
+    def guided(self, activity: np.ndarray) -> "LocalGaussian":
+        """With each source's amplitudes scaled by its `activity`, which all bins share."""
+        gains = np.column_stack([activity, np.ones(len(activity))]).astype(np.float32)
+        return replace(self, amplitude=tiles.copy(self.amplitude * gains[:, :, None]))
+
+    def log_likelihood(self, whitened: np.ndarray) -> np.ndarray:
+        """Of each bin, ``(bands, WIDTH)``, in nats and but for a constant."""
+        out = tiles.full(0, len(whitened))
+        share_rows(len(whitened), _log_likelihood, whitened, self.spatial_covariance, self.amplitude, out)
+        return out
 
     def image(self, source: int, spectra: np.ndarray, whitening: Whitening, solved: np.ndarray) -> np.ndarray:
         """The spectra of one source at the microphones. `solved` comes from `solve`."""
@@ -91,13 +122,14 @@ class LocalGaussian:
 
 
 @inline
-def solve_point(point: View, spatial: View, amplitude: View, precision: View, solved: View) -> None:
-    """Fill `precision` with C⁻¹ and `solved` with u."""
+def solve_point(point: View, spatial: View, amplitude: View, precision: View, solved: View) -> View:
+    """Fill `precision` with C⁻¹ and `solved` with u, and return the log2 of det C."""
     hermitian.scale(amplitude[0] * amplitude[0], spatial[0], precision)
     for k in range(1, spatial.shape[0]):
         hermitian.add(amplitude[k] * amplitude[k], spatial[k], precision)
-    hermitian.invert(precision, solved)
+    log_determinant = hermitian.invert(precision, solved)
     hermitian.apply(precision, point, solved)
+    return log_determinant
 
 
 @inline
@@ -131,6 +163,41 @@ def _fit(
                 out[band, frame, k] = next_amplitude(now[k], spatial[band, k], precision, solved_outer)
                 hermitian.add(now[k] * now[k], solved_outer, observed[band, k])
                 hermitian.add(now[k] * now[k], precision, expected[band, k])
+
+
+@kernel
+def _add_prior(
+    start: int, stop: int, spatial_: np.ndarray, prior: Prior, observed_: np.ndarray, expected_: np.ndarray
+) -> None:
+    """Add frames in which a class sounds alone with the prior's covariance, at the level that fits B best."""
+    spatial, known, frames = lanes(spatial_), lanes(prior.spatial_covariance), lanes(prior.frames)
+    observed, expected, size = lanes(observed_), lanes(expected_), spatial_.shape[2]
+    inverse, term = scratch((size, size)), scratch((size, size))
+    rows, spare = scratch((size, size, 2)), scratch((size, 2))
+    for band in range(start, stop):
+        for k in range(known.shape[1]):
+            hermitian.scale(1, spatial[band, k], inverse)
+            hermitian.invert(inverse, spare)
+            for i in range(size):
+                hermitian.column(inverse, i, rows[i])
+            covariance.sandwich(rows, known[band, k], spare, term)
+            level = size / maximum(hermitian.inner(inverse, known[band, k]), TINY)
+            hermitian.add(frames[band, k] * level, term, observed[band, k])
+            hermitian.add(frames[band, k], inverse, expected[band, k])
+
+
+@kernel
+def _log_likelihood(
+    start: int, stop: int, whitened_: np.ndarray, spatial_: np.ndarray, amplitude_: np.ndarray, out_: np.ndarray
+) -> None:
+    whitened, spatial, amplitude, out = lanes(whitened_), lanes(spatial_), lanes(amplitude_), lanes(out_)
+    precision, solved = scratch(spatial[0, 0].shape), scratch(whitened[0, 0].shape)
+    for band in range(start, stop):
+        for frame in range(whitened.shape[1]):
+            point = whitened[band, frame]
+            out[band] -= np.log(2) * solve_point(point, spatial[band], amplitude[band, frame], precision, solved)
+            for i in range(point.shape[0]):
+                out[band] -= point[i, 0] * solved[i, 0] + point[i, 1] * solved[i, 1]
 
 
 @kernel

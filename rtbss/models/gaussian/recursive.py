@@ -6,8 +6,9 @@ import numpy as np
 
 from rtbss.kernels import hermitian, tiles
 from rtbss.kernels.blur import across_bins, extend
-from rtbss.kernels.jit import brief_kernel
-from rtbss.kernels.lanes import if_greater, lanes, maximum, minimum, scratch, spread, sqrt, total
+from rtbss.kernels.hermitian import TINY
+from rtbss.kernels.jit import brief_kernel, inline
+from rtbss.kernels.lanes import View, if_greater, lanes, log2, maximum, minimum, scratch, spread, sqrt, total
 from rtbss.models import covariance
 from rtbss.models.gaussian.local_gaussian import (
     LEAST_AMPLITUDE,
@@ -21,6 +22,8 @@ from rtbss.models.gaussian.spatial import SpatialPosterior
 from rtbss.models.whitening import Whitening
 from rtbss.signal.channels import is_dead
 
+NOISE_RECOVERY = 1.003  # of its gain in each step, about 3 dB a second
+
 
 class Tuning(NamedTuple):
     """How amplitudes follow the signal, for each step. `rtbss.streaming.renderer` says what each value trades."""
@@ -31,6 +34,7 @@ class Tuning(NamedTuple):
     fading: float
     least_presence: float
     garbage_bias: float
+    leakage: float
 
 
 class FilterParameters(NamedTuple):
@@ -38,6 +42,7 @@ class FilterParameters(NamedTuple):
 
     Attributes:
         owners: Each source's stem, rising. Those past the last stem belong to the background.
+        vacant: The one among them that nobody has yet, and that waits at the unclaimed microphones; or -1.
         forward, backward: The whitening, from and to the input's own channels and level.
     """
 
@@ -46,25 +51,45 @@ class FilterParameters(NamedTuple):
     backward: np.ndarray
     spatial_covariance: np.ndarray
     noise_amplitude: np.ndarray
+    vacant: int
 
     @classmethod
-    def of(cls, posterior: SpatialPosterior) -> "FilterParameters":
-        owners, noise, level = sorted(posterior.sources), posterior.noise, posterior.level
-        sources = np.concatenate([posterior.sources[owner].matrix for owner in owners], axis=1)
+    def of(cls, posterior: SpatialPosterior, free_stem: int | None = None) -> "FilterParameters":
+        matrices = {stem: source.smoothed(posterior.grid) for stem, source in posterior.sources.items()}
+        vacant = -1
+        if free_stem is not None and (waiting := posterior.vacant_microphones()) is not None:
+            matrices[vacant := free_stem] = waiting
+        owners, noise, level = sorted(matrices), posterior.noise, posterior.level
+        sources = np.concatenate([matrices[owner] for owner in owners], axis=1)
         mixture = sources.mean(axis=1, keepdims=True)
         power = np.einsum("bkiil->i", mixture)
-        live = ~is_dead(power)
+        # Not from `power`, as smoothing puts a little on a channel that has been left out.
+        live = ~is_dead(np.sum([np.einsum("bkiil->i", source.matrix) for source in posterior.sources.values()], axis=0))
         gains = np.where(live, np.sqrt(power.mean() / np.where(live, power, 1)), 0).astype(np.float32)
         levelled = Whitening.of(mixture * np.outer(gains, gains)[:, :, None], len(owners))
         forward = levelled.forward * gains[:, None, None]
         backward = levelled.backward * (live / np.where(live, gains, 1))[:, None, None, None]
         garbage = covariance.identity(len(gains)) * power[:, None] + np.zeros_like(noise)
         classes = covariance.congruence(
-            tiles.copy(forward), tiles.copy(np.concatenate([sources, garbage, noise], axis=1))
+            tiles.copy(forward), covariance.past_rounding(np.concatenate([sources, garbage, noise], axis=1))
         )
         noise_amplitude = tiles.copy(np.sqrt(np.maximum(covariance.trace(classes)[:, -1], 0)) + LEAST_AMPLITUDE)
         forward, backward = tiles.copy(forward / level), tiles.copy(backward * level)
-        return cls(np.array(owners), forward, backward, covariance.normalised(classes, LOADING), noise_amplitude)
+        return cls(
+            np.array(owners), forward, backward, covariance.normalised(classes, LOADING), noise_amplitude, vacant
+        )
+
+
+@inline
+def _followed_noise(gain: float, whitened: View, noise: View, bands: int) -> float:
+    over_noise = spread(0)
+    for band in range(bands):
+        over_noise += log2((hermitian.energy(whitened[band]) + TINY) / (noise[band] * noise[band]))
+    heard = 2 ** (total(over_noise) / (2 * bands * tiles.WIDTH))
+    if heard < 1e-7:  # digital silence says nothing
+        return gain
+    # Noise at its own level dips a little by chance. At another level, the quietest moment may still be speech.
+    return min(NOISE_RECOVERY * gain, 1.4 * heard if gain > 0.5 else 0.7 * heard, 1)
 
 
 @brief_kernel
@@ -74,17 +99,19 @@ def step_amplitudes(
     tuning: Tuning,
     amplitude_: np.ndarray,
     presence: np.ndarray,
+    noise_gain: np.ndarray,
     rows: np.ndarray,
     whitened_: np.ndarray,
 ) -> None:
     """One step on the `amplitude_` of every class but the noise, and on each one's `presence` across the band.
 
-    `rows` says where each class keeps those two.
+    `rows` says where each class keeps those two. `noise_gain` falls if the input is quieter than the noise was, so
+    that parameters from another level serve too.
     """
     spectrum, amplitude, whitened = lanes(spectrum_), lanes(amplitude_), lanes(whitened_)
     forward, spatial = lanes(parameters.forward), lanes(parameters.spatial_covariance)
     noise = lanes(parameters.noise_amplitude)
-    taps, voting_bands, renewal, fading, least_presence, garbage_bias = tuning
+    taps, voting_bands, renewal, fading, least_presence, garbage_bias, _ = tuning
     bands, varying, size = spatial.shape[0], len(rows), spatial.shape[2]
     precision, solved, solved_outer = scratch((size, size)), scratch((size, 2)), scratch((size, size))
     now, variance, votes = scratch(varying + 1), scratch(varying), scratch(varying)
@@ -92,16 +119,18 @@ def step_amplitudes(
         votes[k] = 0
     for band in range(bands):
         hermitian.multiply(forward[band], spectrum[band, 0], whitened[band])
+    noise_gain[0] = _followed_noise(noise_gain[0], whitened, noise, voting_bands)
+    for band in range(bands):
         power = hermitian.energy(whitened[band])
         for k in range(varying):
             # A source that is present elsewhere in the band keeps its level, and gets a part of what is new.
             last, present = amplitude[rows[k], band + 1], least_presence + presence[rows[k]]
             present *= garbage_bias if k == varying - 1 else 1
             now[k] = sqrt(last * last * (1 - fading + fading * present) + renewal * present * power) + LEAST_AMPLITUDE
-        now[varying] = noise[band]
+        now[varying] = noise[band] * noise_gain[0]
         solve_point(whitened[band], spatial[band], now, precision, solved)
         hermitian.outer(solved, solved_outer)
-        everyone = noise[band] * noise[band]
+        everyone = now[varying] * now[varying]
         for k in range(varying):
             # Twice the usual step: frames overlap so much that amplitudes would lag otherwise.
             stepped = next_amplitude(now[k], spatial[band, k], precision, solved_outer)
@@ -109,12 +138,13 @@ def step_amplitudes(
             variance[k] = stepped * stepped
             everyone += variance[k]
         for k in range(varying):
-            votes[k] += variance[k] / everyone * (1 if band < voting_bands else 0)
+            share = variance[k] / everyone
+            votes[k] += share * share * share * (1 if band < voting_bands else 0)  # only clear wins count
     most = 1e-9
     for k in range(varying):
         most = max(most, total(votes[k]))
     for k in range(varying):
-        presence[rows[k]] = total(votes[k]) / most
+        presence[rows[k]] = (total(votes[k]) / most) ** (1 / 3)
         row = amplitude[rows[k]]
         extend(row)
         behind = across_bins(row, 1, taps)
@@ -128,6 +158,9 @@ def render(
     spectrum_: np.ndarray,
     parameters: FilterParameters,
     binary: bool,
+    tuning: Tuning,
+    presence: np.ndarray,
+    noise_gain: np.ndarray,
     amplitude_: np.ndarray,
     rows: np.ndarray,
     whitened_: np.ndarray,
@@ -145,10 +178,15 @@ def render(
         scratch((2, size, 2)),
         scratch(len(rows) + 1),
     )
+    gains = scratch(len(rows))
+    for k in range(len(rows)):
+        votes = presence[rows[k]] ** 3
+        # A mask has no soft leakage to remove, and would lose whole points.
+        gains[k] = 1 if binary else np.sqrt(votes * (1 + tuning.leakage) / (votes + tuning.leakage))
     for band in range(spatial.shape[0]):
-        loudest = now[len(rows)] = noise[band]
+        loudest = now[len(rows)] = noise[band] * noise_gain[0]
         for k in range(len(rows)):
-            now[k] = amplitude[rows[k], band + 1]
+            now[k] = amplitude[rows[k], band + 1] * gains[k]
             loudest = maximum(loudest, now[k])
         if binary:
             unclaimed = spread(1)

@@ -4,33 +4,84 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rtbss.kernels import tiles
-from rtbss.models.mixture.directions import Directions
+from rtbss.kernels import hermitian, tiles
+from rtbss.kernels.blur import blur
+from rtbss.models import covariance
+from rtbss.models.activity import VOTING_HZ
+from rtbss.signal.channels import Channels, is_dead
+from rtbss.signal.levels import OWN_MICROPHONE
 from rtbss.transforms.grid import Grid
 
-REMEMBERED_SECONDS = 4.0  # of a source's own sound in a bin; more is steadier, and slower to follow a change
+REMEMBERED_SECONDS = 5.0  # of a source's own sound in a bin; more is steadier, and slower to follow a change
+LOUD = 20.0  # times the noise floor, at which a point counts half
+NEIGHBOUR_HZ, NEIGHBOUR_SECONDS = 94.0, 0.1  # the reach of that prior, and what it is worth
+RELEARNED_SECONDS = 0.2  # that a covariance is worth once one of its channels is a guess
 
 
 @dataclass(frozen=True)
 class SpatialCovariance:
-    """A `matrix` of unit trace on all channels ``(bands, 1, D, D, WIDTH)``, and the `seconds` of this source's own
-    sound that it rests on ``(bands, 1, 1, 1, WIDTH)``."""
+    """The inverse Wishart posterior of one source's spatial covariance in every bin.
+
+    Attributes:
+        matrix: Its mean, of unit trace, on all channels: ``(bands, 1, D, D, WIDTH)``.
+        seconds: Its degrees of freedom, as the time of this source's own sound: ``(bands, 1, 1, 1, WIDTH)``.
+    """
 
     matrix: np.ndarray
     seconds: np.ndarray
 
-    def merged(self, later: "SpatialCovariance", fresh: float) -> "SpatialCovariance":
-        """With a later fit, of which the part `fresh` had not been seen. Silence forgets nothing."""
-        earlier = np.clip(self.seconds - (1 - fresh) * later.seconds, 0, REMEMBERED_SECONDS)
+    @classmethod
+    def alone(
+        cls, spectra: np.ndarray, floor: np.ndarray, channels: Channels, hop_seconds: float
+    ) -> "SpatialCovariance":
+        """The E-step on spectra of the kept channels in which nobody else sounds, only noise at this `floor`."""
+        power = covariance.power(spectra)
+        weights = power / (power + LOUD * floor + hermitian.TINY)
+        matrix = covariance.normalised(on_all_channels(covariance.scatter(spectra, weights), channels), 0)
+        return cls(matrix, weights.sum(axis=1)[:, :, None, None] * np.float32(hop_seconds) + 1e-6)
+
+    def merged(
+        self, later: "SpatialCovariance", fresh: float = 1.0, memory: float = REMEMBERED_SECONDS
+    ) -> "SpatialCovariance":
+        """With later frames, of which the part `fresh` had not been seen. Silence forgets nothing."""
+        earlier = np.clip(self.seconds - (1 - fresh) * later.seconds, 0, memory)
         seconds = earlier + later.seconds
         return SpatialCovariance(tiles.copy((earlier * self.matrix + later.seconds * later.matrix) / seconds), seconds)
 
-    def regridded(self, old: Grid, new: Grid, direction: Directions) -> "SpatialCovariance":
-        """On other bins. Above the old band, the direction is all that is known."""
-        place = tiles.tile(new.frequencies / old.bin_hz)[:, None, None, None]
-        known = place <= (old.bands - 1) * tiles.WIDTH + 0.5
-        matrix = np.where(known, _regrid(self.matrix, old, new), direction.covariance(new))
-        return SpatialCovariance(tiles.copy(matrix), np.where(known, _regrid(self.seconds, old, new), 0))
+    def smoothed(self, grid: Grid) -> np.ndarray:
+        """The matrix, with the neighbouring bins as its prior. That matters only where little has been heard."""
+        sums = self.matrix * self.seconds
+        around = blur(sums.reshape(len(sums), 1, -1, tiles.WIDTH), 0, NEIGHBOUR_HZ / grid.bin_hz).reshape(sums.shape)
+        return covariance.normalised(sums + NEIGHBOUR_SECONDS * covariance.normalised(around, 1e-3), 0)
+
+    def without_channel(self, channel: int, mixture: np.ndarray) -> "SpatialCovariance":
+        """After that channel has changed, with the covariance of all that has been heard since."""
+        matrix, mixture = (hermitian.unpack(tiles.untile(each)) for each in (self.matrix, mixture))
+        completed = tiles.tile(hermitian.pack(covariance.completed(matrix, channel, mixture)))
+        return SpatialCovariance(covariance.normalised(completed, 0), np.minimum(self.seconds, RELEARNED_SECONDS))
+
+    def regridded(self, old: Grid, new: Grid) -> "SpatialCovariance":
+        """On other bins. Above the old band, only its level at each microphone is known."""
+        if old == new:
+            return self
+        known = tiles.tile(new.frequencies / old.bin_hz)[:, None, None, None] <= old.bins - 0.5
+        levels = self.matrix[-len(self.matrix) // 4 :].mean(axis=(0, 4), keepdims=True)
+        matrix = np.where(known, _regrid(self.matrix, old, new), levels * covariance.identity(levels.shape[2]))
+        return SpatialCovariance(tiles.copy(matrix), np.where(known, _regrid(self.seconds, old, new), np.float32(1e-6)))
+
+
+def on_all_channels(matrices: np.ndarray, channels: Channels) -> np.ndarray:
+    """Covariances of the kept channels at unit level, on the input's channels relative to its level."""
+    return covariance.congruence(_in_every_bin(channels.expansion, len(matrices)), matrices)
+
+
+def on_kept_channels(matrices: np.ndarray, channels: Channels) -> np.ndarray:
+    """The reverse of `on_all_channels`."""
+    return covariance.congruence(_in_every_bin(channels.reduction, len(matrices)), covariance.past_rounding(matrices))
+
+
+def _in_every_bin(real: np.ndarray, bands: int) -> np.ndarray:
+    return tiles.full(np.stack([real, 0 * real], axis=-1)[..., None], bands, *real.shape, 2)
 
 
 @dataclass(frozen=True)
@@ -59,8 +110,20 @@ class SpatialPosterior:
         }
         return replace(later, sources=self.sources | merged) if merged else self
 
-    def regridded(self, grid: Grid, directions: dict[int, Directions]) -> "SpatialPosterior":
-        sources = {stem: source.regridded(self.grid, grid, directions[stem]) for stem, source in self.sources.items()}
+    def vacant_microphones(self) -> np.ndarray | None:
+        """If every source has a microphone of its own and some are left, the covariance of someone at one of those."""
+        bands = self.grid.below(VOTING_HZ).bands
+        noise = np.einsum("bkiil->i", self.noise[:bands])
+        live = ~is_dead(noise)
+        heard = [np.einsum("bkiil->i", one.matrix[:bands]) * live / (noise + 1e-30) for one in self.sources.values()]
+        vacant = live & ~np.isin(np.arange(len(live)), np.argmax(heard, axis=1))
+        if not vacant.any() or any(levels.max() < OWN_MICROPHONE * np.sort(levels)[-2] for levels in heard):
+            return None
+        diagonal = np.diag(noise * (vacant + 1 / OWN_MICROPHONE**2))
+        return tiles.full((diagonal / np.trace(diagonal))[..., None], self.grid.bands, 1, *diagonal.shape)
+
+    def regridded(self, grid: Grid) -> "SpatialPosterior":
+        sources = {stem: source.regridded(self.grid, grid) for stem, source in self.sources.items()}
         return SpatialPosterior(sources, _regrid(self.noise, self.grid, grid), self.level, grid)
 
 

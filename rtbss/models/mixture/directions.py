@@ -102,7 +102,8 @@ class Directions:
         """As heard on other channels, each of which is one of these times a gain in its row of `matrix`."""
         coherence = matrix @ self.coherence @ matrix.T
         coherence /= np.einsum("kii->k", coherence).real[:, None, None] + 1e-30
-        coherence += LEAST_SPREAD * np.eye(len(matrix))
+        lacking = np.maximum(LEAST_SPREAD - np.linalg.eigvalsh(coherence)[:, :1, None], 0)
+        coherence += lacking * np.eye(len(matrix))
         return Directions(self.delays[:, np.abs(matrix).argmax(axis=1)], coherence.astype(np.complex64), self.panned)
 
     def order(self) -> np.ndarray:

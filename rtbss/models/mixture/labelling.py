@@ -10,17 +10,15 @@ from rtbss.kernels import tiles
 from rtbss.kernels.blur import blur
 from rtbss.models import covariance
 from rtbss.models.mixture.cacgmm import Cacgmm
-from rtbss.models.mixture.directions import Directions, soften_levels
+from rtbss.models.mixture.directions import Directions
 from rtbss.models.mixture.e_step import e_step
 from rtbss.models.mixture.harmonics import missing_harmonics
 from rtbss.models.mixture.variational import Mixture
 from rtbss.models.whitening import Whitening
-from rtbss.signal.onsets import onset_weights
 from rtbss.transforms.grid import Grid
 from rtbss.transforms.stft import Stft
 
 WINDOW_MS = 64  # of a first guess: gives each bin many frames to cluster
-ONSET_EMPHASIS = 0.5  # the part of a point's weight that it has only as an onset
 TRUSTED_DIMENSIONS = 2.5  # with more, the densities are tempered, or they would outvote every cue
 # A pull is the power to which a cue is raised in the class prior. More holds the labels, and resists the data.
 DIRECTION_PULL = 0.3
@@ -50,16 +48,15 @@ def label(
     by_direction = directions.classes(grid)
     if directions.panned or len(directions) == 1:
         return e_step(spectra, by_direction).responsibility
-    softened = soften_levels(spectra)
-    responsibility = hint = e_step(softened, by_direction).responsibility
-    cue = e_step(softened, by_direction.tempered(DIRECTION_PULL)).responsibility
-    weights = 1 + ONSET_EMPHASIS * (onset_weights(covariance.power(spectra)) - 1)
+    responsibility = hint = e_step(spectra, by_direction).responsibility
+    cue = e_step(spectra, by_direction.tempered(DIRECTION_PULL)).responsibility
     tempering = min(TRUSTED_DIMENSIONS / whitened.shape[2], 1)
     posterior = kind.start(covariance.scatter(whitened, hint, squared=True))
     for _ in range(NEIGHBOUR_ROUNDS):
         neighbours = blur(responsibility, NEIGHBOUR_FRAMES, NEIGHBOUR_HZ / grid.bin_hz)
-        classes = posterior.classes().tempered(tempering)
-        found = e_step(whitened, classes, prior=neighbours, prior_floor=PRIOR_FLOOR, cue=cue, weights=weights)
+        found = e_step(
+            whitened, posterior.classes().tempered(tempering), prior=neighbours, prior_floor=PRIOR_FLOOR, cue=cue
+        )
         responsibility, posterior = found.responsibility, posterior.updated(found)
 
     low_grid = grid.below(LOW_HZ)
@@ -67,7 +64,7 @@ def label(
     cue = _low_cue(missing_harmonics(spectra, responsibility, low_grid), hint[:low], neighbours[:low], low_grid)
     posterior = kind.start(covariance.scatter(whitened[:low], cue, squared=True))
     for _ in range(LOW_ROUNDS):
-        found = e_step(whitened[:low], posterior.classes().tempered(tempering), cue=cue, weights=weights[:low])
+        found = e_step(whitened[:low], posterior.classes().tempered(tempering), cue=cue)
         posterior = posterior.updated(found)
     responsibility[:low] = found.responsibility
     return responsibility
