@@ -16,7 +16,9 @@ from rtbss.models.gaussian.spatial import (
     on_all_channels,
     on_kept_channels,
 )
+from rtbss.models.mixture.cacgmm import Cacgmm
 from rtbss.models.mixture.directions import Directions
+from rtbss.models.mixture.e_step import e_step
 from rtbss.models.whitening import Whitening
 from rtbss.profile import Profile
 from rtbss.signal.channels import Channels
@@ -33,6 +35,7 @@ SURE_SECONDS = 1.5  # of audio, in which a floor can be told
 FLOOR_RISE = 2.0  # the most from one look to the next
 UPDATE_SECONDS = 2.0  # of several sources at once, between updates
 MOVED_SECONDS = 0.2  # that a posterior counts for once its source has turned up elsewhere, and is seldom alone
+INTRUDING = 0.1  # the odds that a point in a solo is somebody else's; more resists a move
 GROWTH = 1.5  # times a source's events at its last cold fit, at which it is challenged again
 CONTEST_FRAMES, CONTEST_ROUNDS = 20, 3  # on which a challenger must win, and that fit their variances
 
@@ -109,7 +112,20 @@ class CarriedPosterior:
         stop = self._spectra.shape[1] - 1 - round(ago / self._hop_seconds)
         if stop > 0:
             spectra = np.ascontiguousarray(self._spectra[:, max(stop - round(seconds / self._hop_seconds), 0) : stop])
-            self._add(stem, SpatialCovariance.alone(spectra, self._floor, self._channels, self._hop_seconds))
+            own = self._responsibility(stem, spectra) if stem in self.sources and len(self.sources) > 1 else 1
+            self._add(stem, SpatialCovariance.alone(spectra, self._floor, self._channels, self._hop_seconds, own))
+
+    def _responsibility(self, stem: int, spectra: np.ndarray) -> np.ndarray:
+        """That source's for each point, by the last posterior. Another's murmur in a solo would fill its nulls."""
+        sources = [self.sources[stem], *(one for other, one in self.sources.items() if other != stem)]
+        matrices = on_kept_channels(np.concatenate([one.matrix for one in sources], axis=1), self._channels)
+        whitening = Whitening.of(matrices.mean(axis=1, keepdims=True), len(sources))
+        spatial = covariance.normalised(covariance.congruence(whitening.forward, matrices), 0)
+        frames = np.concatenate([one.seconds for one in sources], axis=1) / np.float32(self._hop_seconds)
+        odds = tiles.full(INTRUDING / (len(sources) - 1), 1, 1, len(sources))
+        odds[:, :, 0] = 1
+        found = e_step(whitening.apply(spectra), Cacgmm.start(spatial * frames).classes(), prior=odds)
+        return found.responsibility[:, :, :1]
 
     def hear_first(self, stem: int, reduced: np.ndarray, seconds: float) -> None:
         """Start a newcomer from the last `seconds`. What sounded before them counts as noise."""

@@ -32,11 +32,11 @@ class SpatialCovariance:
 
     @classmethod
     def alone(
-        cls, spectra: np.ndarray, floor: np.ndarray, channels: Channels, hop_seconds: float
+        cls, spectra: np.ndarray, floor: np.ndarray, channels: Channels, hop_seconds: float, own: np.ndarray | int = 1
     ) -> "SpatialCovariance":
-        """The E-step on spectra of the kept channels in which nobody else sounds, only noise at this `floor`."""
+        """The E-step on spectra of the kept channels with noise at this `floor`, and each point's `own` part."""
         power = covariance.power(spectra)
-        weights = power / (power + LOUD * floor + hermitian.TINY)
+        weights = own * power / (power + LOUD * floor + hermitian.TINY)
         matrix = covariance.normalised(on_all_channels(covariance.scatter(spectra, weights), channels), 0)
         return cls(matrix, weights.sum(axis=1)[:, :, None, None] * np.float32(hop_seconds) + 1e-6)
 
