@@ -17,11 +17,10 @@ from rtbss.sources.onsets import Onsets
 from rtbss.sources.places import Place
 from rtbss.sources.signatures import RoomSound
 from rtbss.sources.solos import Solos
-from rtbss.sources.tracker import EVENT_SUPPORT, TURNS, Tracker
+from rtbss.sources.tracker import TURNS, Tracker
 from rtbss.transforms.stft import Stft
 
 LEAST_STANDING = 0.8  # of a direction that is offered to the tracker
-RIVAL = 0.1  # of the best direction's support, which another must have for a segment not to be a solo
 DOUBTS = 0.0, 1.5, 3.0  # nats that are asked of a merge, in turn, while there are fewer people than were given
 
 
@@ -55,13 +54,10 @@ class Census:
         cells = Cells.of(onsets, steady_floor(onsets.power), tracker.basis, start)
         if not len(cells):
             return Found.nobody(channels)
-        evidence = find_sources(onsets, self._count, LEAST_STANDING)
-        alone, support = np.zeros(len(cells), int), cells.pooled(evidence.support)
+        alone = np.zeros(len(cells), int)
         for span in cells.solos(cells.segments()):
-            # Steady talk of several can look like one signature, but then more than one direction wins frames.
-            *_, second, first = 0, 0, *np.sort(support[span].sum(axis=0))
-            if second < max(EVENT_SUPPORT, RIVAL * first):
-                alone[span] = tracker.add_solo(cells, span)
+            alone[span] = tracker.add_solo(cells, span)
+        evidence = find_sources(onsets, self._count, LEAST_STANDING)
         certain = self._count is not None and bool(np.mean(alone > 0) <= TURNS)
         names = tracker.add_directions(cells, evidence, channels, alone, certain=certain)
         tracker.tidy()
