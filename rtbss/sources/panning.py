@@ -70,25 +70,36 @@ def panned_blocks(onsets: Onsets, edges: np.ndarray) -> np.ndarray:
     # Without a room, delayed sources lie on lines too, but those are real only at a few frequencies.
     real = np.log((pure + _BY_CHANCE) / (LEAST_REAL * count((lines.any_line & ~on_axis)[high]) + _BY_CHANCE))
     odds = np.minimum(plenty, SURE_ODDS * real / -np.log(LEAST_REAL)).clip(DENSE_ODDS, SURE_ODDS) + SILENT_ODDS
+    # A codec may drop the phase of the treble, which leaves one line at most. A lone source has all its power on one.
+    if odds.max() > 0 and len(_gains(onsets, lines.real, 2)) < 2:
+        lone = count(onsets.power * lines.real) > LEAST_REAL * count(onsets.power)
+        odds = np.where((odds > 0) & ~lone, DENSE_ODDS, odds)
     tone = count(onsets.power * (lines.real & ~on_axis)) > (1 - IMPURITY) * count(onsets.power) + TINY
     return _sticky(np.where(tone & (audible <= _BY_CHANCE), SURE_ODDS, odds), SWITCH) > 0
 
 
 def find_panned(onsets: Onsets, known: Directions, count: int | None = None) -> tuple[Directions, np.ndarray]:
     """The `known` sources of panned audio and then up to `count` in all, and whether each of them sounds in it."""
-    band, frame, _, lane = np.nonzero(Lines.of(onsets).real)
-    if np.count_nonzero(band >= onsets.grid.below(TELLING_HZ).bands) <= _BY_CHANCE:
+    gains = _gains(onsets, Lines.of(onsets).real, count or MAX_SOURCES)
+    if not len(gains):
         return known, np.zeros(len(known), bool)
+    found = Directions.along(np.zeros_like(gains), gains, SPREAD, panned=True)
+    same = np.einsum("aij,bji->ab", known.coherence, found.coherence).real > 1 - (CLEARANCE * TOLERANCE) ** 2
+    new = np.flatnonzero(~same.any(axis=0))[: (count or MAX_SOURCES) - len(known)]
+    return known + found[new], np.concatenate([same.any(axis=1), np.ones(len(new), bool)])
+
+
+def _gains(onsets: Onsets, real: np.ndarray, most: int) -> np.ndarray:
+    """``(lines, channels)``: up to `most` lines that many of the `real` points share."""
+    band, frame, _, lane = np.nonzero(real)
+    if np.count_nonzero(band >= onsets.grid.below(TELLING_HZ).bands) <= _BY_CHANCE:
+        return np.zeros((0, onsets.plain.shape[2]))
     # Drawn by loudness, so that a bass in a few bins counts as much as a cymbal in many.
     loudness = np.cumsum(onsets.power[band, frame, 0, lane].astype(np.float64) ** 0.25)
     drawn = np.searchsorted(loudness, (np.arange(_POINTS) + 0.5) * loudness[-1] / _POINTS)
     parts = onsets.plain[band[drawn], frame[drawn], :, :, lane[drawn]]
     lines = parts[np.arange(_POINTS), :, np.sum(parts**2, axis=1).argmax(axis=1)]
-    gains = _modes(lines / np.linalg.norm(lines, axis=1, keepdims=True), count or MAX_SOURCES)
-    found = Directions.along(np.zeros_like(gains), gains, SPREAD, panned=True)
-    same = np.einsum("aij,bji->ab", known.coherence, found.coherence).real > 1 - (CLEARANCE * TOLERANCE) ** 2
-    new = np.flatnonzero(~same.any(axis=0))[: (count or MAX_SOURCES) - len(known)]
-    return known + found[new], np.concatenate([same.any(axis=1), np.ones(len(new), bool)])
+    return _modes(lines / np.linalg.norm(lines, axis=1, keepdims=True), most)
 
 
 def _sticky(odds: np.ndarray, switch: float) -> np.ndarray:
