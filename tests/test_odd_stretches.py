@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+import soundfile
 
 import rtbss
 from rtbss.scoring import image_sdr
@@ -55,3 +56,10 @@ def test_panned_talkers_do_not_decay_in_a_long_stream():
             scores.append(image_sdr(images[:, : -separator.latency], stems).mean())
     assert scores[1] > 5
     assert scores[-1] >= max(scores[1:4]) - 1
+
+
+def test_a_room_whose_treble_lost_its_phase_in_vorbis_is_no_panned_mix(tmp_path):
+    images = room(1, sources=2, seconds=6, rate=16000).images
+    images = images / (2 * np.abs(images.sum(axis=0)).max())
+    soundfile.write(tmp_path / "mix.ogg", images.sum(axis=0), 16000, compression_level=0.4)
+    assert image_sdr(images, rtbss.separate(*soundfile.read(tmp_path / "mix.ogg"), 2).stems).mean() > 8
