@@ -73,6 +73,11 @@ def shares(spectra: np.ndarray) -> np.ndarray:
     return parts
 
 
+def channel_powers(matrices: np.ndarray) -> np.ndarray:
+    """``(D,)``: the diagonal, summed over all bins and classes."""
+    return np.einsum("bkiil->i", matrices)
+
+
 def completed(matrices: np.ndarray, channel: int, mixture: np.ndarray) -> np.ndarray:
     """Complex `matrices` ``(..., D, D)`` with all that they say of a channel replaced by what the `mixture` says.
 

@@ -70,11 +70,12 @@ def panned_blocks(onsets: Onsets, edges: np.ndarray) -> np.ndarray:
     # Without a room, delayed sources lie on lines too, but those are real only at a few frequencies.
     real = np.log((pure + _BY_CHANCE) / (LEAST_REAL * count((lines.any_line & ~on_axis)[high]) + _BY_CHANCE))
     odds = np.minimum(plenty, SURE_ODDS * real / -np.log(LEAST_REAL)).clip(DENSE_ODDS, SURE_ODDS) + SILENT_ODDS
+    power = count(onsets.power)
     # A codec may drop the phase of the treble, which leaves one line at most. A lone source has all its power on one.
     if odds.max() > 0 and len(_gains(onsets, lines.real, 2)) < 2:
-        lone = count(onsets.power * lines.real) > LEAST_REAL * count(onsets.power)
+        lone = count(onsets.power * lines.real) > LEAST_REAL * power
         odds = np.where((odds > 0) & ~lone, DENSE_ODDS, odds)
-    tone = count(onsets.power * (lines.real & ~on_axis)) > (1 - IMPURITY) * count(onsets.power) + TINY
+    tone = count(onsets.power * (lines.real & ~on_axis)) > (1 - IMPURITY) * power + TINY
     return _sticky(np.where(tone & (audible <= _BY_CHANCE), SURE_ODDS, odds), SWITCH) > 0
 
 

@@ -62,9 +62,11 @@ class FilterParameters(NamedTuple):
         owners, noise, level = sorted(matrices), posterior.noise, posterior.level
         sources = np.concatenate([matrices[owner] for owner in owners], axis=1)
         mixture = sources.mean(axis=1, keepdims=True)
-        power = np.einsum("bkiil->i", mixture)
+        power = covariance.channel_powers(mixture)
         # Not from `power`, as smoothing puts a little on a channel that has been left out.
-        live = ~is_dead(np.sum([np.einsum("bkiil->i", source.matrix) for source in posterior.sources.values()], axis=0))
+        live = ~is_dead(
+            np.sum([covariance.channel_powers(source.matrix) for source in posterior.sources.values()], axis=0)
+        )
         gains = np.where(live, np.sqrt(power.mean() / np.where(live, power, 1)), 0).astype(np.float32)
         levelled = Whitening.of(mixture * np.outer(gains, gains)[:, :, None], len(owners))
         forward = levelled.forward * gains[:, None, None]

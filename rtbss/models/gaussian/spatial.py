@@ -113,9 +113,11 @@ class SpatialPosterior:
     def vacant_microphones(self) -> np.ndarray | None:
         """If every source has a microphone of its own and some are left, the covariance of someone at one of those."""
         bands = self.grid.below(VOTING_HZ).bands
-        noise = np.einsum("bkiil->i", self.noise[:bands])
+        noise = covariance.channel_powers(self.noise[:bands])
         live = ~is_dead(noise)
-        heard = [np.einsum("bkiil->i", one.matrix[:bands]) * live / (noise + 1e-30) for one in self.sources.values()]
+        heard = [
+            covariance.channel_powers(one.matrix[:bands]) * live / (noise + 1e-30) for one in self.sources.values()
+        ]
         vacant = live & ~np.isin(np.arange(len(live)), np.argmax(heard, axis=1))
         if not vacant.any() or any(levels.max() < OWN_MICROPHONE * np.sort(levels)[-2] for levels in heard):
             return None
