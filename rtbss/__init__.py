@@ -5,18 +5,24 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rtbss.errors import InputError as InputError
+    from rtbss.offline.debleeding import debleed as debleed
+    from rtbss.offline.debleeding import debleed_blocks as debleed_blocks
     from rtbss.offline.recording import separate as separate
     from rtbss.offline.recording import separate_blocks as separate_blocks
     from rtbss.profile import Profile as Profile
+    from rtbss.result import Debleeding as Debleeding
     from rtbss.result import Separation as Separation
     from rtbss.streaming.separator import Separator as Separator
 
 # Loaded on first use, so that `import rtbss` and `rtbss --help` stay quick.
 _HOMES = {
+    "Debleeding": "result",
     "InputError": "errors",
     "Profile": "profile",
     "Separation": "result",
     "Separator": "streaming.separator",
+    "debleed": "offline.debleeding",
+    "debleed_blocks": "offline.debleeding",
     "separate": "offline.recording",
     "separate_blocks": "offline.recording",
 }

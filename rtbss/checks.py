@@ -99,3 +99,12 @@ def _from_pcm(samples: np.ndarray) -> np.ndarray:
     """Unsigned samples rest at half of their range, as in 8-bit WAV files."""
     full_scale = 2.0 ** (8 * samples.itemsize - 1)
     return (samples / full_scale - (samples.dtype.kind == "u")).astype(np.float32)
+
+
+def check_reduction(reduction_db: float | None) -> float:
+    """The part of the bleed that is taken out, if it may be cut by no more than that."""
+    if reduction_db is None:
+        return 1.0
+    if isinstance(reduction_db, bool) or not isinstance(reduction_db, Real) or not float(reduction_db) >= 0:
+        raise InputError(f"the reduction must be a number of dB, 0 or more, not {reduction_db!r}")
+    return 1 - 10 ** (-float(reduction_db) / 20)

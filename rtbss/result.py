@@ -51,3 +51,22 @@ class Separation:
         meter = ActivityMeter(len(self.stems), self.background.shape[1], self.sample_rate)
         meter.add(self.stems, self.background)
         return meter
+
+
+@dataclass(frozen=True, eq=False)
+class Debleeding:
+    """Cleaned tracks and what was taken from them, which add up to the input.
+
+    Attributes:
+        tracks: ``(frames, channels)``, each channel less the voices of those who do not own it.
+        bleed: ``(frames, channels)``.
+        owners: For each channel, the people whose voices it keeps, numbered from 0. None at a spare microphone.
+        people: How many were found.
+        notices: What was odd about the input, and what was done about it.
+    """
+
+    tracks: np.ndarray
+    bleed: np.ndarray
+    owners: tuple[tuple[int, ...], ...]
+    people: int
+    notices: tuple[str, ...] = ()
