@@ -9,7 +9,7 @@ from unittest.mock import MagicMock
 
 import pytest
 
-from rtbss.cli.live import _owns_a_terminal
+from rtbss.cli.session import _owns_a_terminal
 from rtbss.devices import portaudio
 from rtbss.devices.interface import Stream
 from rtbss.devices.patch import choose_devices
@@ -138,6 +138,6 @@ def test_waiting_for_a_run_never_shuts_ctrl_c_out_for_long(timeout, monkeypatch)
 
 @pytest.mark.parametrize(("terminals", "draws"), [({0, 1, 2}, True), ({0, 2}, False)])
 def test_the_console_does_not_draw_into_a_redirected_output(terminals, draws, monkeypatch):
-    monkeypatch.setattr("rtbss.cli.live.sys", SimpleNamespace(platform="win32"))
-    monkeypatch.setattr("rtbss.cli.live.os", SimpleNamespace(isatty=terminals.__contains__))
+    monkeypatch.setattr("rtbss.cli.session.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr("rtbss.cli.session.os", SimpleNamespace(isatty=terminals.__contains__))
     assert _owns_a_terminal() == draws
