@@ -14,6 +14,7 @@ from rtbss.methods import METHODS
 
 LIST_OPTIONS = ("--filters", "--mics")  # these take every value up to the next option
 PATH = click.Path(path_type=Path, readable=False)  # unchecked: the files layer says what is wrong
+FORMAT = click.Choice(("wav", "wav24", "wav16", "flac", "flac16"))
 
 # Control codes, undecodable bytes, line breaks and direction overrides.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")

@@ -25,7 +25,7 @@ _OPTIONS = (
     common.seed_option,
     click.option(
         "--format",
-        type=click.Choice(("wav", "wav24", "wav16", "flac", "flac16")),
+        type=common.FORMAT,
         default="wav",
         help="Float WAV, the default, cannot clip. The others share one gain where needed.",
     ),

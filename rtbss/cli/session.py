@@ -14,6 +14,8 @@ from rtbss.cli.common import PATH, say
 
 _OPTIONS = (
     click.option("--record", type=PATH, metavar="DIR", help="Keep the input and the stems in a new take."),
+    click.option("--mono", is_flag=True, help="Record each stem at its strongest microphone only."),
+    click.option("--format", type=common.FORMAT, default="wav", help="Of a take. Float WAV, the default, cannot clip."),
     click.option("--duration", type=float, metavar="SECONDS", help="Stop after this long."),
     common.sources_option,
     common.max_sources_option,

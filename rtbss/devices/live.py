@@ -16,7 +16,7 @@ from rtbss.devices.inputs import PROBE_SECONDS, Capture, listen
 from rtbss.devices.interface import Interface
 from rtbss.devices.lookup import Name
 from rtbss.devices.patch import candidate_channels, choose_devices, listed, pick_channels
-from rtbss.devices.path import AudioPath
+from rtbss.devices.path import AudioPath, Tap
 from rtbss.devices.recording_queue import RecordingQueue
 from rtbss.devices.status import DEAF_SECONDS, Status, warnings_of
 from rtbss.devices.worker import Worker, prompt_interpreter
@@ -26,7 +26,8 @@ from rtbss.storage.failures import naming
 from rtbss.storage.filters import read_filters
 from rtbss.storage.names import ALL_INPUTS
 from rtbss.storage.reading import PathLike, Recording, as_paths, check_selection
-from rtbss.storage.recorder import Recorder, new_take
+from rtbss.storage.recorder import Recorder, check_format, new_take
+from rtbss.storage.writing import FORMATS
 
 if TYPE_CHECKING:
     from rtbss.streaming.separator import Separator
@@ -47,6 +48,9 @@ class Live:
         mix: Play the monitor mix even if there are enough outputs.
         file: A recording to play in place of microphones.
         record: A folder, in which a new take keeps the input and the stems.
+        mono, format: Of the take: each stem at its strongest microphone only, and a name from `writing.FORMATS`.
+        default_output: Whether to open the system's output if none is named and nothing is recorded.
+        prepare: Called with this run before any audio flows, to set its controls.
         duration: Seconds after which it ends.
         buffer_ms: From a frame's arrival to its playing. By default, one hop and a margin.
         make_separator: Called like `rtbss.Separator`, in its place.
@@ -58,6 +62,7 @@ class Live:
         input_name, output_name, sample_rate, channels, outputs, mix: What is in use.
         take: The folder being recorded into, if any.
         notices: What was chosen on the user's behalf.
+        taps: Each is called with every block's stems and background, on the audio's thread, and must not wait.
     """
 
     def __init__(
@@ -71,6 +76,10 @@ class Live:
         mix: bool = False,
         file: PathLike | None = None,
         record: PathLike | None = None,
+        mono: bool = False,
+        format: str = "wav",
+        default_output: bool = True,
+        prepare: Callable[[Self], None] | None = None,
         duration: float | None = None,
         buffer_ms: float | None = None,
         make_separator: "Callable[..., Separator] | None" = None,
@@ -86,9 +95,15 @@ class Live:
         outputs = None if outputs is None else tuple(map(int, outputs))
         self._recording = None if file is None else Recording(file, channels)
         self._patch = choose_devices(
-            device, input_device, output_device, needs_input=file is None, default_output=record is None
+            device,
+            input_device,
+            output_device,
+            needs_input=file is None,
+            default_output=default_output and record is None,
         )
         self.notices: list[str] = []
+        self.taps: list[Tap] = []
+        self._mono, self._format = mono, format
         with ExitStack() as self._lasting, ExitStack() as running:
             self._prepare_input(channels)
             self._prepare_output(outputs, mix)
@@ -100,6 +115,8 @@ class Live:
             opened = self.channels
             if patch.input and channels is None and len(self.channels) > MIN_CHANNELS:
                 self._probe()
+            if prepare:
+                prepare(self)
             # An input that seemed empty may be a muted microphone, so a take keeps it all the same.
             spared = record is not None and self.channels != opened
             columns = [opened.index(number) for number in self.channels] if spared else None
@@ -111,6 +128,7 @@ class Live:
             self._path = AudioPath(
                 self._interface, self.separator, *ends, self.controls, recorder, buffer_ms, duration, columns
             )
+            self._path.taps = self.taps
             self._worker = Worker(self._path, self._interface, running.pop_all())
             self._lasting = self._lasting.pop_all()
         atexit.register(self.close)
@@ -220,11 +238,13 @@ class Live:
     def _start_recorder(
         self, folder: PathLike, inputs: int, columns: list[int] | None, running: ExitStack
     ) -> RecordingQueue:
-        take = new_take(Path(folder))
-        recorder = RecordingQueue(Recorder(take, self.sample_rate, inputs, self.separator.stem_count, columns))
+        check_format(self._format, inputs)
+        shape = self.sample_rate, inputs, self.separator.stem_count, columns
+        recorder = RecordingQueue(Recorder(new_take(Path(folder)), *shape, mono=self._mono, format=self._format))
         running.callback(recorder.close)
         if columns:
-            self.notices.append(f"In case a microphone was off, {ALL_INPUTS}.wav keeps inputs 1 to {inputs}.")
+            kept = ALL_INPUTS + FORMATS[self._format].suffix
+            self.notices.append(f"In case a microphone was off, {kept} keeps inputs 1 to {inputs}.")
         return recorder
 
 

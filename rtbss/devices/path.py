@@ -1,7 +1,7 @@
 """The way of a block: from the input, through the separator, to the recorder and the outputs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -28,6 +28,8 @@ BEHIND_SECONDS = 0.5  # a backlog that counts as lateness, even if no output sho
 MAX_BACKLOG_SECONDS = 1.0  # less brings the outputs back sooner; more leaves fewer holes in recorded stems
 LOAD_MEMORY_SECONDS = 1.0
 END_FADE_SECONDS = 0.004
+
+Tap = Callable[[np.ndarray, np.ndarray], None]  # takes a block's stems and background
 
 
 class AudioPath:
@@ -82,6 +84,7 @@ class AudioPath:
         self._max_backlog = (self.latency_seconds + (MAX_BACKLOG_SECONDS if out else RING_SECONDS / 2)) * rate
         self.frames = self.dropouts = self.dropped_frames = self.unseparated_frames = self.zero_frames = 0
         self.load = 0.0
+        self.taps: list[Tap] = []
         self.active = np.zeros(separator.stem_count, bool)
         self.notices: tuple[str, ...] = ()
         self.heard = self._found_anyone = self._dropping = False
@@ -125,6 +128,8 @@ class AudioPath:
         result = self._process(inputs, separate=self._shedder.shed < Shed.SEPARATION)
         self._found_anyone = self._found_anyone or bool(result.active.any())
         self._play(self.monitor.render(result, self.shed == Shed.SEPARATION))
+        for tap in self.taps:
+            tap(result.stems, result.background)
         self.active, self.notices = result.active, result.notices or self.notices
         self._follow_load(frames / self._rate, self._interface.now - began, waiting / self._rate)
         return waiting > frames

@@ -54,7 +54,7 @@ class AudioWriter:
         check_format(format, channels)
         suffix, bits = FORMATS[format]
         shape = path, sample_rate, channels, bits
-        self._file = GrowingWav(*shape, time_code) if suffix == ".wav" else _Flac(*shape)
+        self._file = GrowingWav(*shape, time_code) if suffix == ".wav" else Flac(*shape)
 
     def write(self, block: np.ndarray) -> None:
         """Append ``(frames, channels)``. Integer formats round to the nearest step, and clip."""
@@ -71,9 +71,11 @@ class AudioWriter:
         self.close()
 
 
-class _Flac:
+class Flac:
+    """A new FLAC file. Its header gets the length when it is closed."""
+
     def __init__(self, path: Path, sample_rate: int, channels: int, bits: int) -> None:
-        self._path, self._bits = path, bits
+        self._path, self._bits, self.frames = path, bits, 0
         # Python opens the file, since libsndfile cannot take every name and hides the cause of a failure.
         self._file = path.open("xb", buffering=0)
         try:
@@ -89,8 +91,11 @@ class _Flac:
             self._sound.write(to_steps(block, self._bits))
         except (soundfile.LibsndfileError, AssertionError) as error:  # soundfile asserts on a short write
             raise self._failure() from error
+        self.frames += len(block)
 
     def close(self) -> None:
+        if self._file.closed:
+            return
         with self._file:
             try:
                 self._sound.close()
