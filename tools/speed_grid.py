@@ -25,9 +25,10 @@ import soundfile
 import rtbss
 from rtbss.devices.worker import SWITCH_SECONDS
 from rtbss.kernels import tiles
+from rtbss.kernels.jit import kernel
 from rtbss.methods import wiener
 from rtbss.streaming import stft_engine
-from rtbss.transforms.low_latency import SlidingTransform
+from rtbss.transforms.low_latency import SlidingTransform, analyse, slide, synthesise
 from rtbss.transforms.stft import Stft
 from tools.scene_folders import find_scenes, read_scene
 
@@ -78,17 +79,25 @@ class Case:
                 self.rate * stft_engine.DEFAULT_LATENCY_MS // 2000,
             )
             transform, out = (
-                SlidingTransform(size, hop, self.channels, sources),
+                SlidingTransform.of(size, hop, self.channels, sources),
                 np.empty((sources, hop, self.channels), np.float32),
             )
             images, owners = (tiles.full(0, tiles.bands(size // 2 + 1), sources, self.channels, 2), np.arange(sources))
-            for block in audio.reshape(-1, hop, self.channels):
-                transform.analyse(block)
-                transform.synthesise(images, sources, owners, out)
+            _only_transform(transform, audio.reshape(-1, hop, self.channels), images, owners, out)
             return
         with self.separator(sources) as separator:
             for start in range(0, len(audio), self.block):
                 separator.process(audio[start : start + self.block])
+
+
+@kernel
+def _only_transform(
+    transform: SlidingTransform, hops: np.ndarray, images: np.ndarray, owners: np.ndarray, out: np.ndarray
+) -> None:
+    for index in range(len(hops)):
+        slide(transform, hops[index], index + 1)
+        analyse(transform)
+        synthesise(transform, images, owners, out)
 
 
 def cost(case: Case, interface: str) -> str:

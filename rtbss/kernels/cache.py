@@ -60,7 +60,8 @@ def _describe(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[st
         yield value.py_func.__qualname__
         if value not in seen:
             seen.add(value)
-            yield repr(sorted(value.targetoptions.items()))
+            options = value.targetoptions.items()
+            yield repr(sorted((name, sorted(each) if isinstance(each, set) else each) for name, each in options))
             yield from _describe_function(value.py_func, seen)
     elif isinstance(value, ModuleType):
         if (value, names) not in seen:
@@ -68,6 +69,7 @@ def _describe(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[st
             yield from _describe_names(vars(value), names, seen)
     else:
         yield repr([getattr(value, attribute, None) for attribute in ("__module__", "__name__", "_fields")])
+        value = getattr(value, "_defn", value)  # of an intrinsic
         if isinstance(value, FunctionType):  # taught to numba by its module, as those of `lanes` are
             yield _module_digest(inspect.getmodule(value))
 

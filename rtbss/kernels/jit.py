@@ -10,26 +10,37 @@ from rtbss.kernels.cache import keep_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+# Without numba's runtime, code that would allocate does not compile. NaN and infinity keep their meaning.
+_AUDIO: dict[str, Any] = {"_nrt": False, "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"}}
+
 
 def kernel(function: Function) -> Function:
     """Compile `function` with numba. It may assume that its input is finite."""
-    return _compile(function, nogil=True)
-
-
-def brief_kernel(function: Function) -> Function:
-    """A `kernel` on a stream's audio path. It keeps the GIL, as winning that back takes longer than it runs."""
-    return _compile(function, nogil=False)
-
-
-def _compile(function: Function, nogil: bool) -> Function:
-    compiled = numba.njit(nogil=nogil, fastmath=True, error_model="numpy")(function)
-    # A read-only installation without a home folder has nowhere to cache, and compiles in every run.
-    with suppress(RuntimeError):
-        keep_on_disk(compiled)
-    return cast(Function, compiled)
+    return _kept_on_disk(function, nogil=True, fastmath=True)
 
 
 def inline(function: Function) -> Function:
     """Compile a small step that only kernels call, and that LLVM merges into them."""
-    options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(fastmath=True, error_model="numpy", **options)(function))
+    return cast(Function, numba.njit(fastmath=True, error_model="numpy", forceinline=True, **_INNER)(function))
+
+
+def audio_kernel(function: Function) -> Function:
+    """A `kernel` that an audio callback may run: it cannot allocate, and needs no GIL.
+
+    Called from Python it keeps the GIL, as winning that back takes longer than it runs.
+    """
+    return _kept_on_disk(function, **_AUDIO)
+
+
+def audio_step(function: Function) -> Function:
+    """A part of an `audio_kernel`, which Python cannot call."""
+    return cast(Function, numba.njit(error_model="numpy", **_AUDIO, **_INNER)(function))
+
+
+def _kept_on_disk(function: Function, **options: Any) -> Function:
+    compiled = numba.njit(error_model="numpy", **options)(function)
+    # A read-only installation without a home folder has nowhere to cache, and compiles in every run.
+    with suppress(RuntimeError):
+        keep_on_disk(compiled)
+    return cast(Function, compiled)

@@ -1,7 +1,7 @@
-"""What `Separator` needs from an engine."""
+"""What a `Stream` needs from an engine."""
 
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -27,10 +27,31 @@ class EngineSettings:
         return self.method.sample_rate
 
 
+class Hop(NamedTuple):
+    """The arguments of `Engine.step`."""
+
+    audio: np.ndarray
+    stems: np.ndarray
+    active: np.ndarray
+
+    @classmethod
+    def of(cls, frames: int, channels: int, stems: int) -> "Hop":
+        audio = np.zeros((frames, channels), np.float32)
+        return cls(audio, np.full((stems, frames, channels), 0, np.float32), np.zeros(stems, bool))
+
+
+class CompiledHop(NamedTuple):
+    """A C `function` of the address `state`, which does one hop. While `resting` is set, it is brief and silent."""
+
+    function: int
+    state: int
+    resting: np.ndarray
+
+
 class Engine(Protocol):
     """Turns one hop of input into one hop of stems, `delay` frames behind it.
 
-    `Separator` gathers the hops, so the latency that users see is ``delay + hop``.
+    A `Stream` gathers the hops, so the latency that users see is ``delay + hop``.
     """
 
     hop: int

@@ -1,8 +1,10 @@
 """Keeps a stem silent while its source is, so that it carries nobody else's leakage."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from rtbss.kernels.jit import brief_kernel
+from rtbss.kernels.jit import audio_step
 
 # A stem opens when its source is present across the band and has a real part of the power. Higher values keep
 # idle stems shut more surely, and clip more of a soft start.
@@ -12,40 +14,50 @@ VACANT_POWER = 0.1  # of the recent peak, for a stem that nobody has yet
 HOLD_SECONDS, FADE_IN_SECONDS, FADE_OUT_SECONDS = 0.4, 0.003, 0.05
 
 
-class Gate:
-    def __init__(self, stems: int, sample_rate: int) -> None:
-        self._rate, self._recent_peak = sample_rate, 0.0
-        self._gains, self._open_for = np.zeros((2, stems))
+class Gate(NamedTuple):
+    """For each stem, its gain, the seconds for which it stays open, and its energy in the last hop."""
 
-    def apply(self, stems: np.ndarray, presence: np.ndarray, vacant: int, active: np.ndarray) -> bool:
-        """Fade one hop of `stems` in place, and fill `active`. False if they had overflowed, and are now silent."""
-        self._recent_peak = _gate(
-            stems, presence, vacant, self._rate, self._recent_peak, self._gains, self._open_for, active
-        )
-        if self._recent_peak < np.inf:
-            return True
-        self._recent_peak = self._gains[:] = self._open_for[:] = stems[:] = active[:] = 0.0
-        return False
+    gains: np.ndarray
+    open_for: np.ndarray
+    energy: np.ndarray
+    recent_peak: np.ndarray
+    rate: int
+
+    @classmethod
+    def of(cls, stems: int, sample_rate: int) -> "Gate":
+        return cls(np.zeros(stems), np.zeros(stems), np.zeros(stems), np.zeros(1), sample_rate)
 
 
-@brief_kernel
-def _gate(
-    stems: np.ndarray,
-    presence: np.ndarray,
-    vacant: int,
-    rate: int,
-    recent_peak: float,
-    gains: np.ndarray,
-    open_for: np.ndarray,
-    active: np.ndarray,
-) -> float:
-    seconds, energy, summed = stems.shape[1] / rate, np.zeros(len(stems)), 0.0
+@audio_step
+def measure(gate: Gate, stems: np.ndarray) -> bool:
+    """Take the energy of one hop of `stems`. False if they had overflowed, and are now silent."""
+    summed = 0.0
     for stem in range(len(stems)):
+        energy = 0.0
         for frame in range(stems.shape[1]):
             for channel in range(stems.shape[2]):
-                energy[stem] += np.float64(stems[stem, frame, channel]) ** 2
+                energy += np.float64(stems[stem, frame, channel]) ** 2
+        gate.energy[stem] = energy
+        summed += energy
+    if summed < np.inf:
+        return True
+    for stem in range(len(stems)):
+        gate.recent_peak[0] = gate.gains[stem] = gate.open_for[stem] = gate.energy[stem] = 0
+        for frame in range(stems.shape[1]):
+            for channel in range(stems.shape[2]):
+                stems[stem, frame, channel] = 0
+    return False
+
+
+@audio_step
+def fade(gate: Gate, stems: np.ndarray, presence: np.ndarray, vacant: int, active: np.ndarray) -> None:
+    """Fade the `stems` that were just measured, in place, and fill `active`."""
+    gains, open_for, energy, recent_peak, rate = gate
+    seconds, summed = stems.shape[1] / rate, 0.0
+    for stem in range(len(stems)):
         summed += energy[stem]
-    above = max(recent_peak * np.exp(-seconds / TAIL_SECONDS) - summed, 0.0)
+    above = max(recent_peak[0] * np.exp(-seconds / TAIL_SECONDS) - summed, 0.0)
+    recent_peak[0] = summed + above
     for stem in range(len(stems)):
         open_for[stem] -= seconds
         needed = VACANT_POWER * (summed + above) if stem == vacant else OPEN_POWER * (summed + TAIL * above)
@@ -58,4 +70,3 @@ def _gate(
                 gains[stem] = min(max(gains[stem] + slope, 0.0), 1.0)
                 for channel in range(stems.shape[2]):
                     stems[stem, frame, channel] *= gains[stem]
-    return summed + above

@@ -1,14 +1,25 @@
-"""The fast half of a stream: separates each hop with the newest filter parameters."""
+"""The fast half of a stream: one compiled hop, which separates with the newest filter parameters.
+
+Python calls it, and so does a sound server's thread. It allocates nothing, takes no lock and needs no GIL.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from rtbss.kernels import tiles
 from rtbss.kernels.blur import gaussian
+from rtbss.kernels.jit import audio_kernel, audio_step
+from rtbss.kernels.lanes import lanes, maximum
+from rtbss.kernels.native import Mailbox, Pinned, Slot, address_of, contents, observe, publish, shared_number, take
 from rtbss.models.gaussian.recursive import FilterParameters, Tuning, render, step_amplitudes
 from rtbss.sources.seating import WAITING_PLACES
-from rtbss.streaming.gate import Gate
-from rtbss.transforms.low_latency import SlidingTransform
+from rtbss.streaming.engine import CompiledHop, Hop
+from rtbss.streaming.gate import Gate, fade, measure
+from rtbss.transforms.low_latency import SlidingTransform, analyse, slide, synthesise
 from rtbss.transforms.stft import Stft
+
+WIENER, MASK = range(2)  # the modes
 
 STEP_SECONDS = 0.008  # the rates below are per step; a longer hop takes several steps
 MOST_STEPS = 3
@@ -23,72 +34,154 @@ BLUR_BINS = 2.2  # of the amplitudes; less follows harmonics closer, and chance 
 VOTING_HZ = 4000.0  # presence is judged below this, where speech has its energy
 
 
-class Renderer:
-    """Call `adopt` between any two hops. Without parameters, the stems are silent."""
+class _Filter(NamedTuple):
+    """Parameters, each class's row in `_Classes`, memory for the whitened frame, and how many classes have stems."""
 
-    def __init__(self, stft: Stft, hop: int, channels: int, stems: int, binary: bool) -> None:
-        self._transform = SlidingTransform(stft.size, hop, channels, stems, 1 / (OFFSET_SECONDS * stft.sample_rate))
-        self._stems, self._binary = stems, binary
+    parameters: FilterParameters
+    rows: np.ndarray
+    whitened: np.ndarray
+    stem_count: int
+
+
+class _Classes(NamedTuple):
+    """A row for each stem and waiting place, and last the garbage class's. `owned` is as in the last filter."""
+
+    amplitude: np.ndarray
+    presence: np.ndarray
+    owned: np.ndarray
+    noise_gain: np.ndarray
+
+
+class _State(NamedTuple):
+    hop: Hop
+    mode: int
+    steps: int
+    tuning: Tuning
+    filters: Slot
+    transform: SlidingTransform
+    classes: _Classes
+    images: np.ndarray
+    gate: Gate
+    heard: np.ndarray
+    hops: np.ndarray
+    resting: np.ndarray
+
+
+class Renderer:
+    """`adopt` may be called at any time, by one thread. Without parameters, the stems are silent.
+
+    Attributes:
+        hop: What `step` reads and fills.
+        heard: A ring of the last `kept_hops` of input, in which hop n is at ``n % kept_hops``.
+    """
+
+    def __init__(self, stft: Stft, hop: int, channels: int, stems: int, mode: int, kept_hops: int) -> None:
         bands, seconds = stft.grid.bands, hop / stft.sample_rate
-        self._steps = int(np.clip(round(seconds / STEP_SECONDS), 1, MOST_STEPS))
         pace = min(seconds / STEP_SECONDS, 1)
-        voting = stft.grid.below(VOTING_HZ).bands
         rates = RENEWAL * pace, FADING * pace, LEAST_PRESENCE, GARBAGE_BIAS, LEAKAGE
-        self._tuning = Tuning(gaussian(BLUR_BINS * pace**0.5), voting, *map(float, rates))
-        places = stems + WAITING_PLACES + 1  # the last is the garbage class's
-        self._amplitude, self._presence = tiles.full(0, places, bands + 2), np.ones(places, np.float32)
-        self._images = tiles.full(0, bands, stems, channels, 2)
-        self._noise_gain = np.ones(1, np.float32)
-        self._gate = Gate(stems, stft.sample_rate)
+        places = stems + WAITING_PLACES + 1
+        amplitude, presence = tiles.full(0, places, bands + 2), np.ones(places, np.float32)
+        self._classes = _Classes(amplitude, presence, np.zeros(places, bool), np.ones(1, np.float32))
+        self.hop = Hop.of(hop, channels, stems)
+        self.heard = np.full((kept_hops, hop, channels), 0, np.float32)  # unlike np.zeros, leaves no page faults
         self._parameters: FilterParameters | None = None
-        self._owners, self._count = np.zeros(0, int), 0
+        self._filters = Mailbox(self._filter(FilterParameters.nobody()))
+        state = _State(
+            self.hop,
+            mode,
+            int(np.clip(round(seconds / STEP_SECONDS), 1, MOST_STEPS)),
+            Tuning(gaussian(BLUR_BINS * pace**0.5), stft.grid.below(VOTING_HZ).bands, *map(float, rates)),
+            self._filters.slot,
+            SlidingTransform.of(stft.size, hop, channels, stems, 1 / (OFFSET_SECONDS * stft.sample_rate)),
+            self._classes,
+            tiles.full(0, bands, stems, channels, 2),
+            Gate.of(stems, stft.sample_rate),
+            self.heard,
+            hops=shared_number(),
+            resting=shared_number(),
+        )
+        self._state = Pinned(state)
 
     def adopt(self, parameters: FilterParameters | None) -> None:
-        if parameters is self._parameters:
-            return
-        if parameters is not None:  # a newcomer is known because it is sounding
-            new = np.setdiff1d(parameters.owners, [*self._owners, parameters.vacant])
-            self._amplitude[new], self._presence[new] = self._amplitude.max(axis=0), 1
-        self._parameters, self._noise_gain[0] = parameters, 1
-        self._owners = np.zeros(0, int) if parameters is None else parameters.owners
-        self._count = int(np.count_nonzero(self._owners < self._stems))
-        if parameters is not None:
-            self._rows = np.append(parameters.owners, len(self._presence) - 1)
-            self._whitened = tiles.empty(*parameters.forward.shape[:2], 2)
+        """From the next hop on."""
+        if parameters is not self._parameters:
+            self._parameters = parameters
+            self._filters.post(self._filter(parameters or FilterParameters.nobody()))
+
+    @property
+    def hops(self) -> int:
+        """So far."""
+        return observe(self._state.value.hops)
 
     @property
     def hears_stranger(self) -> bool:
         """Whether a class that is nobody's has a part of the sound, or nobody is known."""
-        return self._parameters is None or self._presence[[-1, self._parameters.vacant]].max() > STRANGE
+        return self._parameters is None or self._classes.presence[[-1, self._parameters.vacant]].max() > STRANGE
 
-    def step(self, audio: np.ndarray, stems: np.ndarray, active: np.ndarray) -> None:
-        spectrum = self._transform.analyse(audio)
-        if self._parameters is not None:
-            for _ in range(self._steps):
-                step_amplitudes(
-                    spectrum,
-                    self._parameters,
-                    self._tuning,
-                    self._amplitude,
-                    self._presence,
-                    self._noise_gain,
-                    self._rows,
-                    self._whitened,
-                )
-            render(
-                spectrum,
-                self._parameters,
-                self._binary,
-                self._tuning,
-                self._presence,
-                self._noise_gain,
-                self._amplitude,
-                self._rows,
-                self._whitened,
-                self._count,
-                self._images,
-            )
-        self._transform.synthesise(self._images, self._count, self._owners, stems)
-        vacant = -1 if self._parameters is None else self._parameters.vacant
-        if not self._gate.apply(stems, self._presence, vacant, active):
-            self._amplitude[:] = self._presence[:] = 0
+    def step(self) -> None:
+        _render_hop(self._state)
+
+    def compiled(self) -> CompiledHop:
+        """`step`, for a kernel to call while this object lives."""
+        return CompiledHop(address_of(_render_hop, self._state), self._state.address, self._state.value.resting)
+
+    def _filter(self, parameters: FilterParameters) -> _Filter:
+        rows = np.append(parameters.owners, len(self._classes.presence) - 1)
+        count = int(np.count_nonzero(parameters.owners < len(self.hop.stems)))
+        return _Filter(parameters, rows, tiles.full(0, *parameters.forward.shape[:2], 2), count)
+
+
+@audio_step
+def _welcome(classes: _Classes, owners: np.ndarray, vacant: int) -> None:
+    """Start a new filter. A newcomer is known because it is sounding, so it starts as loud as anyone."""
+    amplitude, presence, owned = lanes(classes.amplitude), classes.presence, classes.owned
+    for owner in owners:
+        if not owned[owner] and owner != vacant:
+            presence[owner] = 1
+            for row in range(len(presence)):
+                for band in range(amplitude.shape[1]):
+                    amplitude[owner, band] = maximum(amplitude[owner, band], amplitude[row, band])
+    for row in range(len(owned)):
+        owned[row] = False
+    for owner in owners:
+        owned[owner] = True
+    classes.noise_gain[0] = 1
+
+
+@audio_step
+def _silence(classes: _Classes) -> None:
+    amplitude = lanes(classes.amplitude)
+    for row in range(len(classes.presence)):
+        classes.presence[row] = 0
+        for band in range(amplitude.shape[1]):
+            amplitude[row, band] = 0
+
+
+@audio_kernel
+def _render_hop(pinned: Pinned[_State]) -> int:
+    state = contents(pinned)
+    (audio, stems, active), transform, tuning, images = state.hop, state.transform, state.tuning, state.images
+    amplitude, presence, _, noise_gain = state.classes
+    (parameters, rows, whitened, count), is_new = take(state.filters)
+    if is_new:
+        _welcome(state.classes, parameters.owners, parameters.vacant)
+    hops = state.hops[0]
+    kept = state.heard[hops % len(state.heard)]
+    for frame in range(len(audio)):
+        for channel in range(audio.shape[1]):
+            kept[frame, channel] = audio[frame, channel]
+    slide(transform, audio, hops + 1)
+    if len(parameters.owners) and not state.resting[0]:
+        analyse(transform)
+        spectrum, binary = transform.spectrum, state.mode == MASK
+        for _ in range(state.steps):
+            step_amplitudes(spectrum, parameters, tuning, amplitude, presence, noise_gain, rows, whitened)
+        render(spectrum, parameters, binary, tuning, presence, noise_gain, amplitude, rows, whitened, count, images)
+    else:
+        count = 0
+    synthesise(transform, images, parameters.owners[:count], stems)
+    if not measure(state.gate, stems):
+        _silence(state.classes)
+    fade(state.gate, stems, presence, parameters.vacant, active)
+    publish(state.hops, hops + 1)
+    return 0

@@ -1,7 +1,6 @@
 """The public face of a stream: any block size in, the same number of frames out."""
 
 from numbers import Real
-from typing import Self
 
 import numpy as np
 
@@ -9,12 +8,12 @@ from rtbss import checks, limits, methods
 from rtbss.errors import InputError
 from rtbss.profile import Profile
 from rtbss.result import Separation
-from rtbss.signal.bad_samples import without_bad_samples
 from rtbss.streaming.engine import Engine, EngineSettings
 from rtbss.streaming.stft_engine import StftEngine
+from rtbss.streaming.stream import Stream
 
 
-class Separator:
+class Separator(Stream):
     """Separates a stream, causally and in fixed memory.
 
     Args:
@@ -73,67 +72,15 @@ class Separator:
             self._check_profile(profile, filters)
         chosen = methods.load(method)(self.sample_rate, None if sources is None else int(sources), filters, seed)
         settings = EngineSettings(chosen, self.channels, self.stem_count, latency_ms, realtime, profile)
-        self._engine = _start_engine(methods.METHODS[method].engine, settings)
-        self.frozen, self.bad_samples, self.learning = frozen, 0, settings.learning
-        self.hop, self.latency = self._engine.hop, self._engine.delay + self._engine.hop
-        self._gathered, self._filled = np.zeros((self.hop, self.channels), np.float32), 0
-        self._stems = np.zeros((self.stem_count, self.hop, self.channels), np.float32)
-        self._active = np.zeros(self.stem_count, bool)
-        self._delayed = np.zeros((self.latency, self.channels), np.float32)
+        super().__init__(_start_engine(methods.METHODS[method].engine, settings), settings, frozen)
 
     def process(self, block: np.ndarray) -> Separation:
         """The next ``len(block)`` frames of the stems and the background, `latency` frames behind `block`."""
-        block, bad_samples = without_bad_samples(checks.check_audio(block, self.channels))
-        self.bad_samples += bad_samples
-        stems, active = (np.empty((self.stem_count, *block.shape), block.dtype), np.zeros(self.stem_count, bool))
-        done = 0
-        while done < len(block):
-            count = min(self.hop - self._filled, len(block) - done)
-            inside, outside = slice(self._filled, self._filled + count), slice(done, done + count)
-            self._gathered[inside], stems[:, outside] = block[outside], self._stems[:, inside]
-            active |= self._active
-            done, self._filled = outside.stop, inside.stop % self.hop
-            if not self._filled:
-                self._engine.step(self._gathered, self._stems, self._active)
-        delayed = np.concatenate([self._delayed, block], dtype=block.dtype)
-        self._delayed = delayed[len(block) :].copy()
-        notices = self._engine.notices
-        return Separation(stems, delayed[: len(block)] - stems.sum(axis=0), self.sample_rate, active, notices=notices)
+        return self._separate(block)
 
     def flush(self) -> Separation:
         """The last `latency` frames. The stream may go on after that much silence."""
-        return self.process(np.zeros_like(self._delayed))
-
-    @property
-    def frozen(self) -> bool:
-        """While True, nothing is learned and nobody new is found. Any thread may set it."""
-        return self._engine.frozen
-
-    @frozen.setter
-    def frozen(self, value: bool) -> None:
-        self._engine.frozen = bool(value)
-
-    def relearn(self) -> None:
-        """Forget the room and the talkers. Any thread may call it."""
-        self._engine.relearn()
-
-    def profile(self) -> Profile:
-        """What has been learned so far. Any thread may call it."""
-        return self._engine.profile()
-
-    def warm_up(self) -> None:
-        """Load or compile every kernel now, so that no block has to wait for one."""
-        self._engine.warm_up()
-
-    def close(self) -> None:
-        """Stop the learner's thread. It also ends when the separator is no longer referenced."""
-        self._engine.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+        return self._flush()
 
     def _check_profile(self, profile: Profile, filters: np.ndarray | None) -> None:
         if not isinstance(profile, Profile):

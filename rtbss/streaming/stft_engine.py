@@ -14,7 +14,7 @@ from rtbss.streaming.engine import EngineSettings
 from rtbss.streaming.handover import HandOver
 from rtbss.streaming.hearing import WINDOW_SECONDS
 from rtbss.streaming.learner import Learner
-from rtbss.streaming.renderer import Renderer
+from rtbss.streaming.renderer import MASK, WIENER, Renderer
 from rtbss.transforms.stft import Stft
 
 DEFAULT_LATENCY_MS = 16
@@ -26,7 +26,7 @@ SPARE_SECONDS = 1.0  # of the ring, which are overwritten while a lesson is unde
 
 
 class StftEngine:
-    """An `Engine`, for an `StftMethod`."""
+    """An `Engine`, for an `StftMethod`. Another thread may step its `renderer`, if one keeps calling `attend`."""
 
     notices: tuple[str, ...] = ()
 
@@ -44,32 +44,24 @@ class StftEngine:
         self._method = cast(StftMethod, settings.method)
         hops_per_second = sample_rate / self.hop
         self._period, patience = (max(round(s * hops_per_second), 1) for s in (LEARN_EVERY_SECONDS, TAKE_OVER_SECONDS))
-        self._ring = np.zeros(
-            (round((WINDOW_SECONDS + SPARE_SECONDS) * hops_per_second), self.hop, channels), np.float32
-        )
         self._hops = self._first_hop = self._submitted_at = 0
         self._hand_over = HandOver[Learner]("learner", settings.learning, None if settings.realtime else patience)
         self._relearn = False
-        self._renderer = self._new_renderer()
+        self.renderer = self._new_renderer(round((WINDOW_SECONDS + SPARE_SECONDS) * hops_per_second))
         self._adopt(self._new_learner(settings.profile))
 
     def step(self, audio: np.ndarray, stems: np.ndarray, active: np.ndarray) -> None:
-        if self._relearn:
-            self._relearn, self._first_hop = False, self._hops
-            self._hand_over.forget()
-            self._adopt(self._new_learner(None))
-        if learner := self._hand_over.collect(self._hops):
-            self._adopt(learner)
-        self._ring[self._hops % len(self._ring)] = audio
-        self._hops += 1
-        self._renderer.step(audio, stems, active)
-        if self.frozen:
-            self._first_hop = self._hops
-        elif self._lesson_is_due():
-            self._submitted_at = self._hops
-            hops = range(self._first_hop, self._hops)
-            learner = None if self._hand_over.failed else self._learner
-            self._hand_over.start(self._hops, partial(self._learn, learner, self._profile, hops))
+        hop = self.renderer.hop
+        self._take_over()
+        hop.audio[:] = audio
+        self.renderer.step()
+        stems[:], active[:] = hop.stems, hop.active
+        self._follow_hops()
+
+    def attend(self) -> None:
+        """All that `step` does beside the hop. Being late with it delays the learning, and nothing else."""
+        self._take_over()
+        self._follow_hops()
 
     def relearn(self) -> None:
         self._relearn = True
@@ -94,13 +86,32 @@ class StftEngine:
     def close(self) -> None:
         self._hand_over.close()
 
-    def _lesson_is_due(self) -> bool:
+    def _take_over(self) -> None:
+        if self._relearn:
+            self._relearn, self._first_hop = False, self._hops
+            self._hand_over.forget()
+            self._adopt(self._new_learner(None))
+        if learner := self._hand_over.collect(self._hops):
+            self._adopt(learner)
+
+    def _follow_hops(self) -> None:
+        before, self._hops = self._hops, self.renderer.hops
+        if self.frozen:
+            self._first_hop = self._hops
+        elif self._lesson_is_due(self._hops - before):
+            self._submitted_at = self._hops
+            hops = range(self._first_hop, self._hops)
+            learner = None if self._hand_over.failed else self._learner
+            self._hand_over.start(self._hops, partial(self._learn, learner, self._profile, hops))
+
+    def _lesson_is_due(self, new_hops: int) -> bool:
+        """Only if one of the `new_hops` has ended a period."""
         waited = self._hops - max(self._submitted_at, self._first_hop)
-        if not self._hand_over.ready or not waited or waited % self._period:
+        if not self._hand_over.ready or waited < self._period or waited % self._period >= new_hops:
             return False
         if self._hand_over.failed:
             return waited >= RETRY_PERIODS * self._period
-        return self._learner.has_work(self._hops * self.hop / self._stft.sample_rate, self._renderer.hears_stranger)
+        return self._learner.has_work(self._hops * self.hop / self._stft.sample_rate, self.renderer.hears_stranger)
 
     def _learn(self, learner: Learner | None, profile: Profile, hops: range) -> Learner:
         """With no `learner`, a new one goes on from `profile`."""
@@ -108,9 +119,8 @@ class StftEngine:
 
         def recent(seconds: float) -> np.ndarray:
             wanted = hops[-max(round(min(seconds, WINDOW_SECONDS) / hop_seconds), 1) :]
-            return self._ring.take(np.arange(wanted.start, wanted.stop), axis=0, mode="wrap").reshape(
-                -1, self._channels
-            )
+            heard = self.renderer.heard
+            return heard[np.arange(wanted.start, wanted.stop) % len(heard)].reshape(-1, self._channels)
 
         learner = learner or self._new_learner(profile)
         learner.learn(recent, hops.stop * hop_seconds)
@@ -118,10 +128,11 @@ class StftEngine:
 
     def _adopt(self, learner: Learner) -> None:
         self._learner, self._profile = learner, learner.profile
-        self._renderer.adopt(learner.parameters)
+        self.renderer.adopt(learner.parameters)
 
     def _new_learner(self, profile: Profile | None) -> Learner:
         return Learner(self._stft, self._method, self._stems, profile or Profile.blank(self._channels))
 
-    def _new_renderer(self) -> Renderer:
-        return Renderer(self._stft, self.hop, self._channels, self._stems, self._method.binary)
+    def _new_renderer(self, kept_hops: int) -> Renderer:
+        mode = MASK if self._method.binary else WIENER
+        return Renderer(self._stft, self.hop, self._channels, self._stems, mode, kept_hops)

@@ -185,8 +185,9 @@ def test_one_streamed_frame_is_filtered_like_an_offline_one(rng):
     tuning = recursive.Tuning(gaussian(0.0), 2, 0.5, 0.0, 0.0, 1.0, leakage=0.0)
     parameters = recursive.FilterParameters(rows[:1], unit, unit, spatial, noise, vacant=-1)
     presence, noise_gain = np.ones(2, np.float32), np.ones(1, np.float32)
-    recursive.step_amplitudes(points, parameters, tuning, amplitude, presence, noise_gain, rows, whitened)
-    recursive.render(points, parameters, False, tuning, presence, noise_gain, amplitude, rows, whitened, 1, images)
+    step_amplitudes, render = (kernel(step.py_func) for step in (recursive.step_amplitudes, recursive.render))
+    step_amplitudes(points, parameters, tuning, amplitude, presence, noise_gain, rows, whitened)
+    render(points, parameters, False, tuning, presence, noise_gain, amplitude, rows, whitened, 1, images)
 
     y, matrices = untiled(points)[:, 0], to_matrices(spatial)
     before = np.linalg.norm(y, axis=1, keepdims=True) * np.sqrt([0.5, 0.5])

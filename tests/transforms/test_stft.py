@@ -4,8 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rtbss.kernels import tiles
-from rtbss.transforms.low_latency import SlidingTransform
-from rtbss.transforms.stft import Stft
+from rtbss.kernels.jit import kernel
+from rtbss.transforms.low_latency import SlidingTransform, analyse, slide, synthesise
+from rtbss.transforms.stft import Stft, window_size
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
@@ -35,11 +36,24 @@ def test_windows_keep_their_duration_at_any_rate(rate):
     assert Stft(rate, 128).size / rate == pytest.approx(0.128, rel=0.005)
 
 
-@pytest.mark.parametrize("hop", [32, 100, 128, 1024])
-def test_sliding_transform_gives_the_input_back_one_hop_late(hop):
-    audio = np.random.default_rng(0).standard_normal((30, hop, 2), np.float32)
-    transform, out = SlidingTransform(2048, hop, channels=2, stems=2), np.empty((30, 2, hop, 2), np.float32)
+@kernel
+def there_and_back(transform, block, owners, stems):
+    slide(transform, block, 1)
+    analyse(transform)
+    synthesise(transform, transform.spectrum, owners, stems)
+
+
+@pytest.mark.parametrize("hop", [32, 100, 128, 512])
+@pytest.mark.parametrize("rate", [8000, 11025, 16000, 38500, 44100, 48000, 192000])  # every radix up to 11
+def test_the_sliding_transform_is_fouriers_and_gives_the_input_back_one_hop_late(rate, hop):
+    size = window_size(rate, 128)
+    audio = np.random.default_rng(0).standard_normal((size // hop + 2, hop, 2), np.float32)
+    transform, out = SlidingTransform.of(size, hop, channels=2, stems=2), np.empty((len(audio), 2, hop, 2), np.float32)
     for block, stems in zip(audio, out, strict=True):
-        transform.synthesise(transform.analyse(block), 1, np.array([1]), stems)
+        there_and_back(transform, block, np.array([1]), stems)
+    frame = tiles.untile(transform.spectrum)[:, 0]
+    expected = np.fft.rfft(audio.reshape(-1, 2)[-size:] * transform.analysis[:, None], axis=0)
+    expected = np.pad(expected, ((0, len(frame) - len(expected)), (0, 0)), "edge")
+    np.testing.assert_allclose(frame[..., 0] + 1j * frame[..., 1], expected, atol=1e-5)
     np.testing.assert_allclose(out[1:, 1], audio[:-1], atol=1e-5)
     assert not out[:, 0].any()

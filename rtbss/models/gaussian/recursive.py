@@ -7,7 +7,7 @@ import numpy as np
 from rtbss.kernels import hermitian, tiles
 from rtbss.kernels.blur import across_bins, extend
 from rtbss.kernels.hermitian import TINY
-from rtbss.kernels.jit import brief_kernel, inline
+from rtbss.kernels.jit import audio_step, inline
 from rtbss.kernels.lanes import View, if_greater, lanes, log2, maximum, minimum, scratch, spread, sqrt, total
 from rtbss.models import covariance
 from rtbss.models.gaussian.local_gaussian import (
@@ -54,6 +54,12 @@ class FilterParameters(NamedTuple):
     vacant: int
 
     @classmethod
+    def nobody(cls) -> "FilterParameters":
+        """No classes at all, in arrays with the axes that `of` gives them."""
+        matrices = tiles.empty(0, 0, 0, 2)
+        return cls(np.zeros(0, int), matrices, matrices, tiles.empty(0, 0, 0, 0), tiles.empty(0), -1)
+
+    @classmethod
     def of(cls, posterior: SpatialPosterior, free_stem: int | None = None) -> "FilterParameters":
         matrices = {stem: source.smoothed(posterior.grid) for stem, source in posterior.sources.items()}
         vacant = -1
@@ -94,7 +100,7 @@ def _followed_noise(gain: float, whitened: View, noise: View, bands: int) -> flo
     return min(NOISE_RECOVERY * gain, 1.4 * heard if gain > 0.5 else 0.7 * heard, 1)
 
 
-@brief_kernel
+@audio_step
 def step_amplitudes(
     spectrum_: np.ndarray,
     parameters: FilterParameters,
@@ -155,7 +161,7 @@ def step_amplitudes(
         row[bands] = behind
 
 
-@brief_kernel
+@audio_step
 def render(
     spectrum_: np.ndarray,
     parameters: FilterParameters,
