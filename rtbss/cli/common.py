@@ -79,7 +79,7 @@ profile_option = click.option("--profile", type=PATH, metavar="FILE", help="Star
 save_profile_option = click.option(
     "--save-profile", type=PATH, metavar="FILE", help="Save what was learned about the room."
 )
-frozen_option = click.option("--frozen", is_flag=True, help="Keep --profile as it is, and learn nothing.")
+frozen_option = click.option("--frozen/--no-frozen", help="Keep --profile as it is, and learn nothing.")
 channels_option = click.option("--channels", type=ChannelList(), help="Input channels to use, from 1: 2-5 or 1,3,4.")
 
 

@@ -31,6 +31,7 @@ KEYS = (
     ("r r", "relearn"),
     ("q", "quit"),
 )
+VIRTUAL_MIC_KEY = "v", "to the virtual mic"
 
 Command = tuple[str, int]  # a name, and the strip that is selected
 
@@ -57,6 +58,7 @@ class Console(App[None]):
             ("space", "send('mute_all')"),
             ("b", "send('bypass')"),
             ("f", "send('freeze')"),
+            ("v", "send('virtual_mic')"),
             ("r", "relearn"),
             ("q,ctrl+c,ctrl+q", "send('quit')"),
         ]
@@ -110,7 +112,7 @@ class Console(App[None]):
             ("summary", summary(state)),
             ("meters", meters(state, self._chosen, bar_width)),
             ("notices", Text("".join(f"\n{printable(notice)}" for notice in state.notices), "dim")),
-            ("keys", keys(self._confirming, self.size.width - 2)),
+            ("keys", keys(self._confirming, self.size.width - 2, state.virtual_mic is not None)),
         ):
             widget = self.query_one(f"#{name}", Static)
             if widget.content != text or name == "meters":
@@ -124,6 +126,8 @@ def summary(state: SimpleNamespace) -> Text:
     text.append(f"  {state.sample_rate / 1000:g} kHz")
     if state.take:
         text.append("  ● REC ", "bold red").append(printable(state.take))
+    if state.virtual_mic:
+        text.append("  virtual mic ", "dim").append(printable(state.virtual_mic), "bold green")
     minutes, seconds = divmod(int(state.seconds), 60)
     text.append(f"\n{minutes // 60}:{minutes % 60:02}:{seconds:02}")
     counters = [
@@ -163,8 +167,10 @@ def meters(state: SimpleNamespace, chosen: int, width: int) -> Text:
         text.append("\n▶ " if index == chosen else "\n  ", "bold")
         sounding = is_stem and state.active[index]
         text.append("● " if sounding else "○ " if is_stem else "  ", "bright_green" if sounding else "dim")
-        label = f"Stem {index + 1}" if is_stem else "Background"
-        text.append(label.ljust(LABEL_WIDTH - 4), "bold" if index == chosen else "").append(meter(peak, width))
+        title = f"{index + 1} {strip['name']}" if strip["name"] else f"Stem {index + 1}"
+        label = Text(title if is_stem else "Background", "bold" if index == chosen else "")
+        label.truncate(LABEL_WIDTH - 5, overflow="ellipsis", pad=True)
+        text.append(label).append(" ").append(meter(peak, width))
         text.append(f" {strip['gain_db']:+3.0f} dB ", "bold" if strip["gain_db"] else "dim")
         text.append(" S " if strip["soloed"] else " · ", "bold reverse yellow" if strip["soloed"] else "dim")
         text.append(" M " if strip["muted"] else " · ", "bold reverse red" if strip["muted"] else "dim")
@@ -186,12 +192,12 @@ def meter(peak: float, width: int) -> Text:
     return bar.append(f" {decibels:z4.0f} " if decibels > METER_FLOOR_DB else "    - ")
 
 
-def keys(confirming: bool, width: int) -> Text:
+def keys(confirming: bool, width: int, virtual_mic: bool) -> Text:
     """The keys, or the question that waits for one."""
     if confirming:
         return Text("Press r again to forget the room and learn it anew.", "bold yellow")
     lines = [Text()]
-    for key, meaning in KEYS:
+    for key, meaning in (*KEYS, *[VIRTUAL_MIC_KEY] * virtual_mic):
         entry = Text.assemble((key, "bold cyan"), f" {meaning}  ")
         if len(lines[-1]) + len(entry) > width:
             lines.append(Text())

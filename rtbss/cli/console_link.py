@@ -7,22 +7,23 @@ import multiprocessing
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any
+
+from rtbss.cli.plain_values import patch_of, state_of
 
 if TYPE_CHECKING:
     from rtbss.cli.console import Command
     from rtbss.devices import Live
 
-GAIN_STEP_DB = 1.0
 POLL_SECONDS = 0.1
 LEAVE_SECONDS = 5.0  # the longest that the console may take to give the screen back
 NICENESS = 10
 
 
-def serve_console(run: "Live") -> None:
+def serve_console(run: "Live", notices: Sequence[str]) -> None:
     """Show the console until the run ends or the console goes. Errors of the run are raised."""
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
@@ -36,7 +37,7 @@ def serve_console(run: "Live") -> None:
                 if ours.poll(POLL_SECONDS):
                     for command in ours.recv():
                         obey(run, command)
-                    ours.send(snapshot(run))
+                    ours.send(snapshot(run, notices))
 
 
 @contextmanager
@@ -57,52 +58,16 @@ def _terminal_restored() -> Iterator[None]:
 
 def obey(run: "Live", command: "Command") -> None:
     """Do what a key asks."""
-    from rtbss.devices.controls import MAX_GAIN_DB, MIN_GAIN_DB, Which
+    from rtbss.devices import commands
 
     name, index = command
-    controls, strip = run.controls, run.controls.strips[index]
-    stem: Which = "background" if index == len(controls.strips) - 1 else index
-    match name:
-        case "solo":
-            controls.solo(stem, not strip.soloed)
-        case "mute":
-            controls.mute(stem, not strip.muted)
-        case "louder":
-            controls.set_gain(stem, min(strip.gain_db + GAIN_STEP_DB, MAX_GAIN_DB))
-        case "softer":
-            controls.set_gain(stem, max(strip.gain_db - GAIN_STEP_DB, MIN_GAIN_DB))
-        case "unity":
-            controls.set_gain(stem, 0)
-        case "mute_all":
-            controls.muted = not controls.muted
-        case "bypass":
-            controls.bypass = not controls.bypass
-        case "freeze":
-            run.separator.frozen = not run.separator.frozen
-        case "relearn":
-            run.separator.frozen = False  # or nothing would take the place of what is forgotten
-            run.separator.relearn()
-        case "quit":
-            run.stop()
+    commands.obey(run, name, "background" if index == len(run.controls.strips) - 1 else index)
 
 
-def snapshot(run: "Live") -> dict[str, Any]:
+def snapshot(run: "Live", notices: Sequence[str] = ()) -> dict[str, Any]:
     """All that the console shows, as plain values, so that it need not load the audio code."""
     status = run.status()
-    return vars(status) | {
-        "input_name": run.input_name,
-        "output_name": run.output_name,
-        "sample_rate": run.sample_rate,
-        "channels": run.channels,
-        "outputs": run.outputs,
-        "mix": run.mix,
-        "take": run.take and str(run.take),
-        "notices": run.notices + status.notices,
-        "strips": [vars(strip) for strip in run.controls.strips],
-        "muted": run.controls.muted,
-        "bypass": run.controls.bypass,
-        "frozen": run.separator.frozen,
-    }
+    return patch_of(run) | state_of(run, status) | {"notices": [*run.notices, *notices, *status.notices]}
 
 
 def _show(connection: Connection) -> None:

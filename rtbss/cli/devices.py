@@ -1,5 +1,6 @@
 """`rtbss devices`, and the options by which other commands name a device."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -20,11 +21,15 @@ def device_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @click.command()
-def devices() -> None:
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON array, with an object for each.")
+def devices(as_json: bool) -> None:
     """List the audio interfaces."""
     from rtbss.devices.portaudio import list_devices
 
     found = list_devices()
+    if as_json:
+        click.echo(json.dumps([vars(device) for device in found], indent=2))
+        return
     if not found:
         click.echo("No audio device was found.")
         return

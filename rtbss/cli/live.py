@@ -18,7 +18,7 @@ from rtbss.cli.session import run_session, session_options
     type=ChannelList(),
     help="The output of each stem in turn, from 1. Fewer than there are stems carry the monitor mix.",
 )
-@click.option("--mix", is_flag=True, help="Play the monitor mix even if each stem could have an output.")
+@click.option("--mix/--no-mix", help="Play the monitor mix even if each stem could have an output.")
 @click.option("--file", type=PATH, metavar="FILE", help="Play a recording in place of microphones.")
 @click.option(
     "--buffer",

@@ -1,7 +1,15 @@
-"""What `rtbss live` says in plain lines."""
+"""What a live run says, in plain lines or in JSON. Each line has the time."""
+
+import json
+import math
+from datetime import datetime
+from typing import Any
+
+import click
 
 from rtbss.cli.common import say
-from rtbss.devices import Live, Status
+from rtbss.cli.plain_values import patch_of, state_of
+from rtbss.devices import Live, Status, Supervisor
 from rtbss.devices.live import MAX_BUFFER_MS
 from rtbss.devices.patch import listed
 from rtbss.devices.shedding import BUSY_LOAD
@@ -11,6 +19,7 @@ POLL_SECONDS = 0.2
 DROPOUT_SECONDS = 1.0  # new dropouts are reported at most this often
 REPEAT_SECONDS = 10.0  # a warning that lasts is repeated this often
 CALM_SECONDS = 3.0  # without a warning, before it is called off; a failed trial is over sooner
+JSON_STATUS_SECONDS = 1.0
 MOST_UNSEPARATED = 0.5  # of a run, for it to count as a success
 
 
@@ -26,27 +35,87 @@ def describe(run: Live) -> list[str]:
     return lines + ([f"Recording to {run.take}."] if run.take else [])
 
 
-def follow(run: Live) -> None:
-    """Report what goes wrong, for as long as it does, until the run ends."""
-    reported, noted, troubled_at = run.status(), 0, 0.0
-    said_at: dict[str, float] = {}
-    while not run.wait(POLL_SECONDS):
-        status = run.status()
-        for notice in status.notices[noted:]:
-            say(f"Note: {notice}")
-        noted = len(status.notices)
-        if said_at and not status.warnings and status.seconds - troubled_at >= CALM_SECONDS:
-            said_at.clear()
-            say(f"Back to normal since second {troubled_at:.0f}.")
-        for warning in status.warnings:
-            troubled_at = status.seconds
-            if warning not in said_at or status.seconds - said_at[warning] >= REPEAT_SECONDS:
-                said_at[warning] = status.seconds
-                say(f"Warning, at second {status.seconds:.0f}: {warning}")
-        dropped = status.dropouts > reported.dropouts or status.dropped_seconds > reported.dropped_seconds
-        if dropped and status.seconds - reported.seconds >= DROPOUT_SECONDS:
-            say(f"Dropout {status.dropouts}, by second {status.seconds:.0f}{_remedy(status, reported)}")
-            reported = status
+def write_line(as_json: bool, event: str, message: str, **fields: Any) -> None:
+    """A plain line goes to standard error, and JSON to standard output."""
+    now = datetime.now().astimezone()
+    if as_json:
+        entry = {"time": now.isoformat(timespec="milliseconds"), "event": event, "message": message}
+        click.echo(json.dumps(_finite(entry | fields)))
+    else:
+        say(f"{now:%Y-%m-%d %H:%M:%S} {message}")
+
+
+class Report:
+    """Tells of a supervisor's runs. `every` is the seconds between status lines."""
+
+    def __init__(self, supervisor: Supervisor, as_json: bool = False, every: float | None = None) -> None:
+        self._supervisor, self._as_json = supervisor, as_json
+        self._every = (JSON_STATUS_SECONDS if as_json else 0) if every is None else every
+        self._noted = 0
+
+    def line(self, event: str, message: str, **fields: Any) -> None:
+        write_line(self._as_json, event, message, **fields)
+
+    def begin(self, run: Live) -> None:
+        """What is in use."""
+        lines, remote = describe(run), self._supervisor.remote
+        if (microphone := self._supervisor.microphone) and (voice := run.controls.virtual_mic) is not None:
+            lines.append(f"The virtual microphone {microphone.name!r} carries {run.controls.label(voice)}.")
+        if remote and remote.listening:
+            lines.append(f"Listening for OSC on {remote.listening}.")
+        if remote and remote.sending:
+            lines.append(f"Sending OSC to {', '.join(remote.sending)}.")
+        if self._as_json:
+            self.line("start", " ".join(lines), **patch_of(run))
+        else:
+            for line in lines:
+                self.line("start", line)
+        for notice in run.notices:
+            self.line("note", notice)
+        self.catch_up()
+
+    def waiting(self, cause: Exception) -> None:
+        self.catch_up()
+        self.line("waiting", f"Waiting for the device: {cause}.")
+
+    def catch_up(self) -> None:
+        """What the supervisor has noticed since the last time."""
+        for notice in self._supervisor.notices[self._noted :]:
+            self._noted += 1
+            self.line("note", f"Note: {notice}")
+
+    def end(self, run: Live) -> None:
+        self.catch_up()
+        self.line("end", summarise(run), **state_of(run, run.status()))
+
+    def follow(self, run: Live) -> None:
+        """Report what goes wrong, for as long as it does, until the run ends."""
+        reported, noted, troubled_at = run.status(), 0, 0.0
+        status_at = reported.seconds + self._every
+        said_at: dict[str, float] = {}
+        while not run.wait(min(POLL_SECONDS, self._every or math.inf)):
+            status = run.status()
+            self.catch_up()
+            if self._every and status.seconds >= status_at:
+                status_at = max(status_at + self._every, status.seconds)
+                self.line("status", _in_brief(run, status), **state_of(run, status))
+            for notice in status.notices[noted:]:
+                self.line("note", f"Note: {notice}")
+            noted = len(status.notices)
+            if said_at and not status.warnings and status.seconds - troubled_at >= CALM_SECONDS:
+                said_at.clear()
+                self.line("normal", f"Back to normal since second {troubled_at:.0f}.")
+            for warning in status.warnings:
+                troubled_at = status.seconds
+                if warning not in said_at or status.seconds - said_at[warning] >= REPEAT_SECONDS:
+                    said_at[warning] = status.seconds
+                    self.line("warning", f"Warning, at second {status.seconds:.0f}: {warning}")
+            dropped = status.dropouts > reported.dropouts or status.dropped_seconds > reported.dropped_seconds
+            if dropped and status.seconds - reported.seconds >= DROPOUT_SECONDS:
+                self.line(
+                    "dropout", f"Dropout {status.dropouts}, by second {status.seconds:.0f}{_remedy(status, reported)}"
+                )
+                reported = status
 
 
 def summarise(run: Live) -> str:
@@ -73,6 +142,23 @@ def failure(status: Status) -> str | None:
     if status.unseparated_seconds > MOST_UNSEPARATED * status.seconds:
         return f"the computer could not keep up, so most of the run was not separated. {LESS_WORK}"
     return None
+
+
+def _in_brief(run: Live, status: Status) -> str:
+    speaking = ", ".join(run.controls.label(stem) for stem, active in enumerate(status.active) if active)
+    counters = f"load {status.load:.0%}, {_counted(status.dropouts, 'dropout')}"
+    return f"At second {status.seconds:.0f}: {counters}; speaking: {speaking or 'nobody'}."
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, dict):
+        return {name: _finite(part) for name, part in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    if isinstance(value, float):
+        return float(f"{value:.9g}") if math.isfinite(value) else None
+    return value
 
 
 def _remedy(status: Status, earlier: Status) -> str:

@@ -10,11 +10,16 @@ from typing import Any
 import click
 
 from rtbss.cli import common
-from rtbss.cli.common import PATH, say
+from rtbss.cli.common import PATH
+from rtbss.cli.setup import setup_option, without_displaced
+from rtbss.errors import InputError
+
+SHORTEST_STATUS_SECONDS = 0.05
 
 _OPTIONS = (
+    setup_option,
     click.option("--record", type=PATH, metavar="DIR", help="Keep the input and the stems in a new take."),
-    click.option("--mono", is_flag=True, help="Record each stem at its strongest microphone only."),
+    click.option("--mono/--no-mono", help="Record each stem at its strongest microphone only."),
     click.option("--format", type=common.FORMAT, default="wav", help="Of a take. Float WAV, the default, cannot clip."),
     click.option("--duration", type=float, metavar="SECONDS", help="Stop after this long."),
     common.sources_option,
@@ -24,10 +29,28 @@ _OPTIONS = (
     common.latency_option,
     common.profile_option,
     common.save_profile_option,
-    click.option("--force", is_flag=True, help="Let --save-profile replace a file."),
+    click.option("--force/--no-force", help="Let --save-profile replace a file."),
     common.frozen_option,
     common.seed_option,
-    click.option("--no-console", is_flag=True, help="Print plain lines, as it does without a terminal."),
+    click.option("--muted/--unmuted", default=None, help="How to start.  [default: muted if no output is named]"),
+    click.option("--bypass/--no-bypass", help="Start with the microphones on the outputs, unprocessed."),
+    click.option(
+        "--virtual-mic",
+        metavar="WHO",
+        help="Make a microphone for other programs, with the stem of this number or name, or all `voices`.",
+    ),
+    click.option("--virtual-mic-name", metavar="TEXT", help="As those programs show it.  [default: rtbss]"),
+    click.option("--osc", metavar="[HOST:]PORT", help="Take commands over OSC; a bare port, from this computer only."),
+    click.option("--osc-send", metavar="[HOST:]PORT", multiple=True, help="Send meters and who is speaking there."),
+    click.option("--reconnect/--no-reconnect", help="Wait for a missing or lost device, and go on in a new take."),
+    click.option("--console/--no-console", default=True, help="Without it, or without a terminal, print plain lines."),
+    click.option("--json/--no-json", "as_json", help="Print those lines as JSON, on standard output."),
+    click.option(
+        "--status-every",
+        type=float,
+        metavar="SECONDS",
+        help="Print the load and who is speaking this often.  [default: 1 with --json, else never]",
+    ),
 )
 
 
@@ -38,51 +61,82 @@ def session_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def run_session(
+def run_session(start: Callable[..., Any], **options: Any) -> None:
+    """Call `start` with the `options` that are its own, and report on that run until it ends."""
+    from rtbss.storage.failures import describe
+
+    as_json = options.pop("as_json")
+    try:
+        _run(start, as_json, **without_displaced(options))
+    except (InputError, OSError, click.ClickException) as error:
+        if as_json and not isinstance(error, BrokenPipeError):
+            from rtbss.cli.live_report import write_line
+
+            write_line(
+                True, "error", error.format_message() if isinstance(error, click.ClickException) else describe(error)
+            )
+        raise
+
+
+def _run(
     start: Callable[..., Any],
+    as_json: bool,
     *,
-    filters: tuple[Path, ...],
-    profile: Path | None,
-    save_profile: Path | None,
+    filters: tuple[Path, ...] | None,
     force: bool,
-    no_console: bool,
+    console: bool,
+    status_every: float | None,
     **options: Any,
 ) -> None:
-    """Call `start` with the `options` that are its own, and report on that run until it ends."""
+    _check(bool(filters), force, options)
+    if status_every is not None and not (status_every == 0 or status_every >= SHORTEST_STATUS_SECONDS):
+        raise click.UsageError(f"--status-every takes {SHORTEST_STATUS_SECONDS} seconds or more, or 0 for never")
+
+    from rtbss.cli import live_report
+    from rtbss.cli.console_link import serve_console
+    from rtbss.devices import Live, Supervisor
+
+    common.announce_compilation()
+    supervisor = Supervisor(start, filters=filters or None, **options)
+    report = live_report.Report(supervisor, as_json, status_every)
+
+    def stop(*_: object) -> None:
+        supervisor.stop()
+        if supervisor.starting:  # compiling may take half a minute
+            raise KeyboardInterrupt
+
+    def attend(run: Live) -> None:
+        try:
+            report.begin(run)
+            if console and not (as_json or status_every) and _owns_a_terminal():
+                serve_console(run, supervisor.notices)
+            report.follow(run)
+        finally:
+            report.end(run)
+
+    for number in common.stop_signals():
+        signal.signal(number, stop)
+    try:
+        supervisor.serve(attend, report.waiting)
+    except KeyboardInterrupt:
+        return
+    finally:
+        report.catch_up()
+    if supervisor.ended and (failure := live_report.failure(supervisor.ended)):
+        raise click.ClickException(failure)
+
+
+def _check(filters: bool, force: bool, options: dict[str, Any]) -> None:
     from rtbss.checks import check_settings
     from rtbss.files.job import check_profile_path
 
-    check_settings(options["sources"], options["method"], bool(filters), stream=True)
+    profile, save_profile = options["profile"], options["save_profile"]
+    check_settings(options["sources"], options["method"], filters, stream=True)
     if options["frozen"] and not (profile or filters):
         raise click.UsageError("--frozen keeps a profile as it is, so it needs --profile")
-    if save_profile and filters:
-        raise click.UsageError("--filters already describe the room, so there is no profile to save")
     if save_profile:
         updating = bool(profile and profile.resolve() == save_profile.resolve())
         check_profile_path(save_profile, force or updating, [options["file"]] if options.get("file") else [])
-
-    import rtbss
-    from rtbss.cli import live_report
-
-    common.announce_compilation()
-    room = rtbss.Profile.load(profile) if profile else None
-    with start(filters=filters or None, profile=room, **options) as run:
-        for number in common.stop_signals():
-            signal.signal(number, lambda *_: run.stop())
-        try:
-            for line in (*live_report.describe(run), *run.notices):
-                say(line)
-            if not no_console and _owns_a_terminal():
-                from rtbss.cli.console_link import serve_console
-
-                serve_console(run)
-            live_report.follow(run)
-        finally:
-            if save_profile:  # an evening's learning is worth keeping, even if the device was lost
-                run.separator.profile().save(save_profile)
-            say(live_report.summarise(run))
-    if failure := live_report.failure(run.status()):
-        raise click.ClickException(failure)
 
 
 def _owns_a_terminal() -> bool:

@@ -1,17 +1,22 @@
 """What the listener can change, and where each stem goes. None of it touches a recording."""
 
 import math
+import threading
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Final, Literal
 
 import numpy as np
 
 from rtbss.errors import InputError
 
 MIN_GAIN_DB, MAX_GAIN_DB = -60.0, 24.0
+MAX_NAME_LENGTH = 40
+VOICES: Final = "voices"
 
 Which = int | Literal["background"]
+Voice = int | Literal["voices"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,20 @@ class Strip:
     gain_db: float = 0.0
     muted: bool = False
     soloed: bool = False
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        gain, name = self.gain_db, self.name
+        if isinstance(gain, bool) or not isinstance(gain, int | float) or not MIN_GAIN_DB <= gain <= MAX_GAIN_DB:
+            raise InputError(f"a gain is a number between {MIN_GAIN_DB:g} and +{MAX_GAIN_DB:g} dB, unlike {gain!r}")
+        if not (isinstance(name, str) and name.isprintable() and len(name) <= MAX_NAME_LENGTH):
+            raise InputError(f"a name is text of up to {MAX_NAME_LENGTH} characters on one line, unlike {name!r}")
+        if _plain(name).isdecimal() or _plain(name) in (VOICES, "background"):
+            raise InputError(f"{name!r} cannot be a stem's name, as it has a meaning already")
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().casefold()
 
 
 def choose_outputs(
@@ -57,12 +76,15 @@ class Controls:
         strips: The stems' settings, then the background's.
         gains: ``(stems + 2, outputs)``, what all that comes to; the last row is the unprocessed input.
         unseparated_gains: The same for when there are no stems: the input, at each output's highest gain up to 1.
+        virtual_mic_gains: ``(stems,)``. Gains and mutes count there, but solo and bypass are for listening only.
     """
 
     def __init__(self, routes: np.ndarray, muted: bool = False) -> None:
         self._routes = routes
         self.strips = [Strip()] * len(routes)
         self._muted, self._bypass = muted, False
+        self._voice: Voice | None = None
+        self._changing = threading.RLock()  # the audio only reads, and never takes it
         self._update()
 
     def solo(self, stem: Which, on: bool = True) -> None:
@@ -75,13 +97,60 @@ class Controls:
 
     def set_gain(self, stem: Which, decibels: float) -> None:
         """From -60 to +24 dB."""
-        if not MIN_GAIN_DB <= decibels <= MAX_GAIN_DB:
-            raise InputError(f"a gain lies between {MIN_GAIN_DB:g} and +{MAX_GAIN_DB:g} dB, unlike {decibels}")
         self._change(stem, gain_db=float(decibels))
+
+    def strip(self, stem: Which) -> Strip:
+        """All of one stem's settings."""
+        return self.strips[self._index(stem)]
+
+    def set_strip(self, stem: Which, strip: Strip) -> None:
+        """Change them all at once. No two stems may have the same name."""
+        index = self._index(stem)
+        with self._changing:
+            others = self.strips[:index] + self.strips[index + 1 :]
+            if strip.name and _plain(strip.name) in (_plain(other.name) for other in others):
+                raise InputError(f"two stems are named {strip.name!r}")
+            self.strips[index] = replace(strip, gain_db=float(strip.gain_db))
+            self._update()
+
+    def label(self, voice: Voice) -> str:
+        """What to call it: its name, or else its number."""
+        return "all voices" if voice == VOICES else self.strips[voice].name or f"Stem {voice + 1}"
+
+    def find(self, text: str) -> int:
+        """The index of the stem with that name, or that number from 1."""
+        for index, strip in enumerate(stems := self.strips[:-1]):
+            if text and _plain(text) in (str(index + 1), _plain(strip.name) or None):
+                return index
+        names = "".join(f", {strip.name}" for strip in stems if strip.name)
+        raise InputError(f"there is no stem {text!r}, only 1 to {len(stems)}{names}")
+
+    def find_voice(self, text: str) -> Voice:
+        """As `find`, or ``"voices"``."""
+        return VOICES if _plain(text) == VOICES else self.find(text)
+
+    def take_over(self, earlier: "Controls") -> None:
+        """Copy every setting from a run with the same stems. Its outputs may have been others."""
+        with self._changing:
+            self.strips, self._voice = list(earlier.strips), earlier.virtual_mic
+            self._muted, self._bypass = earlier.muted, earlier.bypass
+            self._update()
+
+    @property
+    def virtual_mic(self) -> Voice | None:
+        """What the virtual microphone carries: a stem's index, or ``"voices"``. None if there is none."""
+        return self._voice
+
+    @virtual_mic.setter
+    def virtual_mic(self, voice: Voice) -> None:
+        if voice != VOICES and voice not in range(stems := len(self.strips) - 1):
+            raise InputError(f"a virtual microphone carries an index from 0 to {stems - 1} or 'voices', not {voice!r}")
+        self._voice = voice
+        self._update()
 
     @property
     def muted(self) -> bool:
-        """Whether all outputs are silent."""
+        """Whether all outputs, and the virtual microphone, are silent."""
         return self._muted
 
     @muted.setter
@@ -99,15 +168,28 @@ class Controls:
         self._bypass = bool(on)
         self._update()
 
-    def _change(self, stem: Which, **settings: float) -> None:
+    def _index(self, stem: Which) -> int:
         stems = len(self.strips) - 1
         if stem != "background" and stem not in range(stems):
             raise InputError(f"a stem is an index from 0 to {stems - 1}, or 'background', unlike {stem!r}")
-        index = stems if stem == "background" else int(stem)
-        self.strips[index] = replace(self.strips[index], **settings)  # type: ignore[arg-type]
-        self._update()
+        return stems if stem == "background" else int(stem)
+
+    def _change(self, stem: Which, **settings: float) -> None:
+        with self._changing:
+            self.set_strip(stem, replace(self.strip(stem), **settings))  # type: ignore[arg-type]
 
     def _update(self) -> None:
+        with self._changing:
+            self._update_outputs()
+            self.virtual_mic_gains = np.array(
+                [
+                    math.pow(10, strip.gain_db / 20)
+                    * (self._voice in (index, VOICES) and not (strip.muted or self._muted))
+                    for index, strip in enumerate(self.strips[:-1])
+                ]
+            )
+
+    def _update_outputs(self) -> None:
         gains = np.zeros((len(self.strips) + 1, self._routes.shape[1]))
         if self._bypass:
             gains[-1] = 1

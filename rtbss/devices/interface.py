@@ -195,4 +195,5 @@ class Interface:
         closer.start()
         closer.join(CLOSE_LOST_SECONDS if self._lost else CLOSE_SECONDS)
         if closer.is_alive():
+            portaudio.hanging.append(closer)
             atexit.unregister(portaudio.load()._exit_handler)  # it would hang the interpreter's exit as well

@@ -4,11 +4,15 @@ import ctypes
 import ctypes.util
 import functools
 import os
+import threading
 from dataclasses import dataclass
 from typing import Any, Literal
 
 CLIENT_NAME = b"rtbss"  # of the node on JACK and PipeWire; PortAudio keeps a pointer to these bytes
 ASIO, WASAPI = "ASIO", "Windows WASAPI"
+UNLOAD_SECONDS = 10.0  # for a stream that hangs in closing
+
+hanging: list[threading.Thread] = []  # each is still closing a stream
 
 Direction = Literal["input", "output"]
 
@@ -48,9 +52,31 @@ class Device:
         return self.index == other.index or (self.on_jack and other.on_jack)
 
 
-@functools.cache
 def load() -> Any:
     """The `sounddevice` module."""
+    sounddevice = _import()
+    if getattr(sounddevice, "_initialized", None) == 0:
+        sounddevice._initialize()
+    return sounddevice
+
+
+def unload() -> None:
+    """End PortAudio and any stream of it. It lists devices only as it starts, which the next `load` does."""
+    for closer in hanging:
+        closer.join(UNLOAD_SECONDS)
+        if closer.is_alive():
+            raise OSError(
+                "PortAudio hangs, as it does once its JACK server is gone, so this process cannot reconnect. "
+                "`rtbss node --reconnect` outlasts a JACK server"
+            )
+    hanging.clear()
+    if _import.cache_info().currsize:
+        while _import()._initialized:
+            _import()._terminate()
+
+
+@functools.cache
+def _import() -> Any:
     os.environ.setdefault("SD_ENABLE_ASIO", "1")  # on Windows, many interfaces offer more than pairs only there
     try:
         # The name counts only if it is set before the import, which starts PortAudio.
@@ -67,7 +93,7 @@ def load() -> Any:
 
 
 def list_devices() -> list[Device]:
-    """The devices that were present when this process first used PortAudio."""
+    """The devices that were present when PortAudio was loaded."""
     sounddevice = load()
     hosts = sounddevice.query_hostapis()
     default_input, default_output = sounddevice.default.device

@@ -51,6 +51,9 @@ class StandIn:
     def relearn(self):
         self.relearned += 1
 
+    def profile(self):
+        return rtbss.Profile.blank(self.channels)
+
     def warm_up(self):
         pass
 

@@ -1,5 +1,6 @@
 """What `rtbss live` says while it runs."""
 
+import re
 from types import SimpleNamespace
 
 from rtbss.cli import live_report
@@ -13,8 +14,12 @@ def said(capsys, seconds, **changing):
         for second in range(seconds + 1)
     )
     ended = iter([False] * seconds + [True])
-    live_report.follow(SimpleNamespace(status=statuses.__next__, wait=lambda _: next(ended)))
-    return capsys.readouterr().err.splitlines()
+    live_report.Report(SimpleNamespace(notices=[])).follow(
+        SimpleNamespace(status=statuses.__next__, wait=lambda _: next(ended))
+    )
+    return [
+        re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d (.*)", line)[1] for line in capsys.readouterr().err.splitlines()
+    ]
 
 
 def test_a_warning_is_repeated_while_it_lasts_and_called_off_once_it_is_really_over(capsys):

@@ -112,3 +112,28 @@ def test_a_stuck_disk_neither_blocks_the_audio_nor_fills_the_memory(tmp_path, mo
     unstuck.set()
     take.close()
     assert soundfile.info(take.folder / "input.wav").frames == 10_000
+
+
+@pytest.mark.parametrize("format", ["wav", "wav16", "flac"])
+def test_a_mono_take_has_each_stem_at_its_strongest_microphone_and_the_input_whole(format, tmp_path):
+    audio, suffix = AUDIO * np.float32([0.01, 0.4, 0.01]), format[:4].rstrip("1")
+    take = Recorder(tmp_path, 8000, 3, 1, mono=True, format=format)
+    take.add_input(audio)
+    take.add_separated(0.75 * audio[None, :4000], 0.25 * audio[:4000])
+    take.close()  # what was never separated becomes background
+    kept, stem, rest = (
+        soundfile.read(tmp_path / f"{name}.{suffix}")[0] for name in ("input", "source_1", "background")
+    )
+    np.testing.assert_allclose(kept, audio, atol=1e-4)
+    np.testing.assert_allclose(stem[500:4000], 0.75 * audio[500:4000, 1], atol=1e-4)
+    np.testing.assert_allclose((stem + rest)[500:], audio[500:, 1], atol=1e-4)
+
+
+def test_a_flac_take_opens_after_a_kill(tmp_path):
+    take, audio = Recorder(tmp_path, 8000, 3, 1, format="flac"), np.tile(AUDIO / 4, (4, 1))
+    take.add_input(audio)
+    (left := tmp_path / "left.flac").write_bytes((tmp_path / "input.flac").read_bytes())
+    take.close()
+    found = np.concatenate(list(Recording(left).blocks()))
+    assert len(found) >= len(audio) - 4096
+    np.testing.assert_allclose(found, audio[: len(found)], atol=1e-6)

@@ -118,7 +118,7 @@ def test_asio_is_asked_for_when_portaudio_is_loaded(monkeypatch):
     monkeypatch.setattr(os, "environ", {})
     monkeypatch.setattr("ctypes.util.find_library", lambda _: None)
     monkeypatch.setitem(sys.modules, "sounddevice", MagicMock())
-    portaudio.load.__wrapped__()
+    portaudio._import.__wrapped__()
     assert "SD_ENABLE_ASIO" in os.environ
 
 

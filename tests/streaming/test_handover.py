@@ -93,9 +93,9 @@ def test_a_pipe_goes_on_to_its_end_and_its_summary_says_so(fault, tmp_path):
 def test_a_live_run_goes_on_and_says_so(fault, tmp_path, monkeypatch):
     from rtbss.cli import live_report
 
-    runs, follow, say = [], live_report.follow, live_report.say
+    runs, follow, say = [], live_report.Report.follow, live_report.say
     monkeypatch.setattr("signal.signal", lambda *_: None)
-    monkeypatch.setattr(live_report, "follow", lambda run: (runs.append(run), follow(run)))
+    monkeypatch.setattr(live_report.Report, "follow", lambda self, run: (runs.append(run), follow(self, run)))
     monkeypatch.setattr(live_report, "say", lambda line: (say(line), "Learning failed" in line and runs[0].stop()))
     soundfile.write(tmp_path / "talk.wav", np.tile(AUDIO, (8, 1)), RATE, "FLOAT")
     options = ["live", "--file", str(tmp_path / "talk.wav"), "--record", str(tmp_path), "--no-console"]

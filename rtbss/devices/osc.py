@@ -1,0 +1,125 @@
+"""Remote control over OSC, on threads of its own. Nothing is ever sent to where a message came from."""
+
+import math
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Any, Self
+
+from rtbss.devices import osc_addresses, osc_link
+from rtbss.devices.osc_addresses import ROOT
+from rtbss.devices.osc_link import Address
+from rtbss.errors import InputError
+
+if TYPE_CHECKING:
+    from rtbss.devices.supervisor import Supervisor
+
+MESSAGES_PER_SECOND = 1000  # at most; a flood beyond it is dropped by the system, at no cost here
+SEND_SECONDS = 0.05  # between meters
+REPEAT_SECONDS = 1.0  # all state is sent again this often, for a controller that joins late
+POLL_SECONDS = 0.1
+MOST_NOTES = 5  # on messages that were ignored
+LONGEST_NOTE = 160
+
+
+class OscRemote:
+    """Obeys what arrives at `listen`, and sends meters and state to each of `send`.
+
+    Attributes:
+        listening, sending: The addresses in use.
+        obeyed, ignored: How many messages.
+    """
+
+    def __init__(self, supervisor: "Supervisor", listen: Address | None, send: Sequence[Address]) -> None:
+        self._supervisor = supervisor
+        self.obeyed = self.ignored = 0
+        self._noted: set[str] = set()
+        self._closing = threading.Event()
+        with ExitStack() as stack:
+            self._inlet = None if listen is None else stack.enter_context(osc_link.listening_socket(listen))
+            self._outlets = [stack.enter_context(osc_link.sending_socket(address)) for address in send]
+            self.listening = osc_link.place_of(self._inlet.getsockname()) if self._inlet else None
+            self.sending = [osc_link.place_of(outlet.getpeername()) for outlet in self._outlets]
+            for work in [self._listen] * bool(self._inlet) + [self._report] * bool(send):
+                thread = threading.Thread(target=work, name="rtbss-osc", daemon=True)
+                thread.start()
+                stack.callback(thread.join)
+            self._open = stack.pop_all()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._open.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _listen(self) -> None:
+        assert self._inlet
+        self._inlet.settimeout(POLL_SECONDS)
+        ourselves = {outlet.getsockname() for outlet in self._outlets}  # our state, echoed, would undo commands
+        while not self._closing.wait(1 / MESSAGES_PER_SECOND):
+            try:
+                datagram, sender = self._inlet.recvfrom(osc_link.LARGEST_IN + 1)
+            except OSError:  # nothing came or, on Windows, too much
+                continue
+            try:
+                messages = [] if sender in ourselves else osc_link.unpack(datagram)
+            except InputError as error:
+                self._ignore(str(error))
+                continue
+            for count, message in enumerate(messages):
+                if count and self._closing.wait(1 / MESSAGES_PER_SECOND):
+                    return
+                self._handle(message)
+
+    def _handle(self, message: bytes) -> None:
+        address = None
+        try:
+            address, value = osc_link.parse(message)
+            if address == f"{ROOT}/quit":
+                if osc_addresses.is_pressed(value):
+                    self._supervisor.stop()
+            elif (run := self._supervisor.run) and (self._supervisor.connected or address != f"{ROOT}/relearn"):
+                osc_addresses.apply(run, address, value)
+            else:
+                raise InputError("no device is connected")
+            self.obeyed += 1
+        except InputError as error:
+            self._ignore(str(error) if address is None else f"{address}: {error}")
+
+    def _ignore(self, what: str) -> None:
+        self.ignored += 1
+        if len(self._noted) < MOST_NOTES and what not in self._noted:
+            self._noted.add(what)
+            last = " No more are reported." * (len(self._noted) == MOST_NOTES)
+            self._supervisor.note(f"OSC ignored {what[:LONGEST_NOTE]}.{last}")
+
+    def _report(self) -> None:
+        sent: dict[str, Any] = {}
+        repeated_at = -math.inf
+        while not self._closing.wait(SEND_SECONDS):
+            if time.monotonic() - repeated_at >= REPEAT_SECONDS:
+                sent, repeated_at = {}, time.monotonic()
+            meters, state = {}, {"connected": self._supervisor.connected}
+            if state["connected"] and (run := self._supervisor.run):
+                status = run.status()
+                meters, state = osc_addresses.meters(run, status), state | osc_addresses.state(run, status)
+            else:
+                state |= self._at_rest(sent)
+            self._send(meters | {name: value for name, value in state.items() if sent.get(name) != value})
+            sent = state
+        self._send({"connected": False} | self._at_rest(sent))
+
+    def _at_rest(self, sent: dict[str, Any]) -> dict[str, Any]:
+        """Or a controller would go on showing whoever spoke last."""
+        return {"speaker": 0} | {name: False for name in sent if name.endswith("/active")}
+
+    def _send(self, values: dict[str, Any]) -> None:
+        for datagram in osc_link.pack((f"{ROOT}/{name}", value) for name, value in values.items()):
+            for outlet in self._outlets:
+                with suppress(OSError):  # nobody listens yet, or the network is down
+                    outlet.send(datagram)
