@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from rtbss.profile import Profile as Profile
     from rtbss.result import Debleeding as Debleeding
     from rtbss.result import Separation as Separation
+    from rtbss.signal.turns import TurnFollower as TurnFollower
     from rtbss.streaming.separator import Separator as Separator
 
 # Loaded on first use, so that `import rtbss` and `rtbss --help` stay quick.
@@ -21,6 +22,7 @@ _HOMES = {
     "Profile": "profile",
     "Separation": "result",
     "Separator": "streaming.separator",
+    "TurnFollower": "signal.turns",
     "debleed": "offline.debleeding",
     "debleed_blocks": "offline.debleeding",
     "separate": "offline.recording",

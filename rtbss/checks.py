@@ -37,6 +37,17 @@ def check_settings(
         raise InputError("there are no filters to keep fixed")
 
 
+def check_most_sources(max_sources: int | None, sources: int | None) -> None:
+    if max_sources is not None and whole_number("max_sources", max_sources, 1, limits.MAX_SOURCES) < (sources or 0):
+        raise InputError(f"there are to be {sources} sources, but also at most {max_sources}")
+
+
+def check_learns_profile(method: str, has_filters: bool, wanted: str) -> None:
+    if has_filters or not METHODS[method].knows_people:
+        cause = "known filters" if has_filters else method
+        raise InputError(f"{wanted} cannot be used with {cause}, which would learn nothing of where people are")
+
+
 def check_rate(sample_rate: int) -> int:
     return whole_number("the sample rate in Hz", sample_rate, limits.MIN_RATE, limits.MAX_RATE)
 

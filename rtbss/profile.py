@@ -2,6 +2,7 @@
 
 import os
 import zipfile
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,10 +14,14 @@ from rtbss.kernels import hermitian, tiles
 from rtbss.models.gaussian.spatial import SpatialCovariance, SpatialPosterior
 from rtbss.models.mixture.directions import Directions
 from rtbss.sources import voices
+from rtbss.sources.azimuths import Microphones, azimuth_of
 from rtbss.sources.places import Place
+from rtbss.sources.recognition import recognise
 from rtbss.sources.signatures import BANDS, RoomSound
 from rtbss.sources.survey import Survey
+from rtbss.storage.names import profile_file
 from rtbss.storage.publishing import replacing_file
+from rtbss.storage.speakers import checked_names
 from rtbss.transforms.grid import Grid
 
 FORMAT_VERSION = 2
@@ -76,6 +81,61 @@ class Profile:
     def channels(self) -> int:
         return self.posterior.noise.shape[2]
 
+    def check_fits(self, channels: int) -> None:
+        if self.channels != channels:
+            raise InputError(f"the profile is for {self.channels} microphones, but the audio has {channels}")
+
+    @property
+    def names(self) -> dict[int, str]:
+        """By stem, of those who have one."""
+        return {stem: one.person for stem, one in self.sources.items() if one.person}
+
+    def named(self, names: Mapping[int, str | None]) -> "Profile":
+        """With these stems' people under these names. None takes a name away."""
+        if unknown := names.keys() - self.sources.keys():
+            raise InputError(f"the profile has no stem {unknown.pop()!r}; it has {sorted(self.sources)}")
+        now = checked_names({stem: name for stem, name in {**self.names, **names}.items() if name})
+        return replace(self, sources={stem: replace(one, person=now.get(stem)) for stem, one in self.sources.items()})
+
+    def regrouped(self, stems: Mapping[int, int]) -> "Profile":
+        """With each source on the stem that `stems` gives it. Those on one become one, and the others are forgotten."""
+        people: dict[int, Place] = {}
+        spatial: dict[int, SpatialCovariance] = {}
+        for old in sorted(self.sources.keys() & stems.keys(), key=stems.__getitem__):
+            stem, person, source = stems[old], self.sources[old], self.posterior.sources[old]
+            if stem in people:
+                person, source = people[stem] + person, spatial[stem].merged(source, memory=np.inf)
+            people[stem], spatial[stem] = replace(person, stem=stem), source
+        return Profile(people, replace(self.posterior, sources=spatial), self.room)
+
+    def stems_for(self, survey: Survey) -> dict[int, int]:
+        """The stem that each of a later recording's should have. One for which there is no room is left out."""
+        return recognise(survey.people, self.sources, survey.room) if survey.people and survey.room else {}
+
+    def followed_by(self, later: "Profile") -> "Profile":
+        """With what a later recording taught of the same stems. Those who were absent from it are kept."""
+        if not later.sources:
+            return self
+        people = {stem: one.timeless() for stem, one in self.sources.items()}
+        people |= {
+            stem: people[stem].followed_by(one) if stem in people else one for stem, one in later.sources.items()
+        }
+        spatial = self.posterior.regridded(later.posterior.grid).sources | later.posterior.sources
+        return Profile(dict(sorted(people.items())), replace(later.posterior, sources=spatial), later.room)
+
+    def azimuths(self, positions: np.ndarray | None = None, *, ambix: bool = False) -> dict[int, float]:
+        """By stem, where each source is: in degrees from 0 to 360, anticlockwise from the x axis.
+
+        A source that fits no direction is left out. Microphones on a line give the half plane to its left.
+
+        Args:
+            positions: Of the microphones in metres, as ``(channels, 2)`` or ``(channels, 3)``.
+            ambix: In place of those: the channels are Ambisonics in ACN order and SN3D, and x is the front.
+        """
+        microphones = Microphones.of(positions, ambix, self.channels)
+        found = {stem: azimuth_of(one, self.room, microphones) for stem, one in self.sources.items()}
+        return {stem: degrees for stem, degrees in found.items() if degrees is not None}
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it, whole or not at all, as a NumPy archive without pickles (docs/python.md has the fields)."""
         people, posterior = self.sources.values(), self.posterior
@@ -90,6 +150,7 @@ class Profile:
             "stems": list(self.sources),
             "covariance": [tiles.untile(source.matrix)[:, 0] for source in spatial],
             "seconds": [tiles.untile(source.seconds).ravel() for source in spatial],
+            "names": [person.person or "" for person in people],
             "directed": [person.direction is not None for person in people],
             "panned": [person.panned for person in people],
             "delays": [(person.direction or anywhere).delays[0] for person in people],
@@ -100,7 +161,8 @@ class Profile:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Profile":
-        with Path(path).open("rb") as file:
+        """From a file, or from the folder of a result or a take."""
+        with profile_file(path).open("rb") as file:
             try:
                 if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > _LARGEST_BYTES:
                     raise ValueError("too large")
@@ -113,6 +175,13 @@ class Profile:
                 raise
             except Exception as error:  # the unpackers and the header parser each have their own, down to MemoryError
                 raise InputError(f"{path}: not an rtbss profile, or a damaged one") from error
+
+
+def check_profile(profile: Profile, channels: int) -> None:
+    """Refuse what is no profile of this many microphones."""
+    if not isinstance(profile, Profile):
+        raise InputError("profile must be a Profile; read a file with rtbss.Profile.load(path)")
+    profile.check_fits(channels)
 
 
 def _from_format_1(fields: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -130,7 +199,7 @@ def _from_format_1(fields: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 def _from_fields(fields: dict[str, np.ndarray]) -> Profile:
     (bins, channels, _), count = fields["noise"].shape, len(fields["stems"])
-    square = (channels, channels)
+    square, names = (channels, channels), fields.pop("names", np.full(count, "")).tolist()
     shapes = {
         "covariance": (bins, *square),
         "seconds": (bins,),
@@ -162,7 +231,11 @@ def _from_fields(fields: dict[str, np.ndarray]) -> Profile:
         spatial[stem] = SpatialCovariance(tiles.tile(matrix), tiles.tile(seconds))
     noise, grid = tiles.tile(fields["noise"][:, None]), Grid.spaced(float(fields["bin_hz"]), tiles.bands(bins))
     posterior = SpatialPosterior(spatial, noise, float(fields["level"]), grid)
-    return Profile(sources, posterior, RoomSound(fields["room"], _ROOM_FRAMES * bool(count)))
+    profile = Profile(sources, posterior, RoomSound(fields["room"], _ROOM_FRAMES * bool(count)))
+    try:
+        return profile.named(dict(zip(sources, names, strict=True)))
+    except InputError as error:
+        raise ValueError("names that could not have been given") from error
 
 
 def _is_plausible(fields: dict[str, np.ndarray]) -> bool:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rtbss.signal.activity import ActivityMeter, Intervals
+from rtbss.signal.turns import Turn, in_order
 
 if TYPE_CHECKING:
     from rtbss.profile import Profile
@@ -45,6 +46,21 @@ class Separation:
     def activity(self) -> list[Intervals]:
         """For each stem, the ``(start, end)`` of each stretch in which it sounds, in seconds."""
         return self._meter.intervals()
+
+    @property
+    def turns(self) -> list[Turn]:
+        """Those stretches of all stems, as ``(start, end, stem)`` in order of time."""
+        return in_order(self.activity)
+
+    @property
+    def microphones(self) -> np.ndarray:
+        """``(sources,)``, each stem's strongest channel, from 0: the first, unless another is over 3 dB louder."""
+        return self._meter.strongest_microphones()[:-1]
+
+    @cached_property
+    def mono(self) -> np.ndarray:
+        """``(sources, frames)``, each stem at that microphone."""
+        return self.stems[np.arange(len(self.stems)), :, self.microphones]
 
     @cached_property
     def _meter(self) -> ActivityMeter:

@@ -17,6 +17,8 @@ RATE = 16000
 RTBSS = [sys.executable, "-m", "rtbss"]
 QUICK = {"sources": 2, "method": "mask"}  # where the quality of the stems is beside the point
 QUICK_OPTIONS = ["--sources", "2", "--method", "mask"]
+NOTES = ["people.profile", "summary.json", "turns.audacity.txt", "turns.rttm"]
+RESULT = sorted(["background.wav", "source_1.wav", "source_2.wav", *NOTES])
 
 
 def program(name):

@@ -1,7 +1,7 @@
 """Seeded conversations with ground truth: people take turns, cut in, sway and walk, in a room with noise."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from scipy.signal.windows import tukey
 
 from tools.shoebox import Shoebox, demo_voice
 
-SETUPS = ("array", "pair", "each", "crossed")
+SETUPS = ("array", "pair", "each", "crossed", "table", "ambix")
 TICKS = 100  # in a second: the steps in which it is known who speaks
 SWAY_METRES = 0.03  # to either side, along each axis
 STEP_SECONDS = 0.7  # between the places that a head is heard from
@@ -30,6 +30,8 @@ class Conversation:
     noise: np.ndarray  # (frames, channels)
     speaks: np.ndarray  # (people, ticks), bool
     rate: int
+    microphones: np.ndarray | None = None  # (channels, 3), in metres from the table's centre
+    azimuths: np.ndarray | None = None  # (people,), of their seats from there, in degrees
 
     @property
     def mix(self) -> np.ndarray:
@@ -37,7 +39,7 @@ class Conversation:
 
     def during(self, start: float, end: float | None = None) -> "Conversation":
         frames, ticks = (slice(round(start * rate), end and round(end * rate)) for rate in (self.rate, TICKS))
-        return Conversation(self.images[:, frames], self.noise[frames], self.speaks[:, ticks], self.rate)
+        return replace(self, images=self.images[:, frames], noise=self.noise[frames], speaks=self.speaks[:, ticks])
 
 
 def conversation(
@@ -58,7 +60,8 @@ def conversation(
     """The seed chooses the room, the seats and the people; another `take` is another talk among them.
 
     Args:
-        setup: Four microphones on a 7 cm ring, a pair 15 cm apart, a cardioid for each person, or crossed cardioids.
+        setup: Four microphones on a 7 cm ring, a pair 15 cm apart, a cardioid for each person, crossed cardioids,
+            eight on a 20 cm ring, or first-order AmbiX.
         moved: Metres by which the first person sits aside.
         walk: Metres that the first person walks round the microphones, from the start to the end.
         away: The seconds between which the first person begins no turn and says no word.
@@ -89,7 +92,7 @@ def conversation(
     noise = noise / noise.std() + 0.1 * talk.standard_normal(noise.shape)
     noise *= images.sum(axis=0).std() * 10 ** (-NOISE_DB / 20)
     speaks = np.array([_sounds(track, voice, rate) for track, voice in zip(dry, voices, strict=True)])
-    return Conversation(images, noise.astype(np.float32), speaks, rate)
+    return Conversation(images, noise.astype(np.float32), speaks, rate, microphones, np.degrees(angles) % 360)
 
 
 def heard(sound: np.ndarray, response: np.ndarray) -> np.ndarray:
@@ -101,12 +104,14 @@ def _towards(angles: np.ndarray) -> np.ndarray:
 
 
 def _microphones(setup: str, angles: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-    """Their places from the table's centre, and where cardioids face."""
+    """Their places from the table's centre, and their patterns, as `Shoebox` takes them."""
     return {
         "array": (0.035 * _towards(np.radians([0, 90, 180, 270])), None),
         "pair": (0.075 * _towards(np.radians([0, 180])), None),
-        "each": ((distances[:, None] - 0.25) * _towards(angles), _towards(angles)),
-        "crossed": (np.zeros((2, 3)), _towards(np.radians([45, 135]))),
+        "each": ((distances[:, None] - 0.25) * _towards(angles), _towards(angles) / 2),
+        "crossed": (np.zeros((2, 3)), _towards(np.radians([45, 135])) / 2),
+        "table": (0.1 * _towards(np.radians(np.arange(0, 360, 45))), None),
+        "ambix": (np.zeros((4, 3)), np.array([[0, 0, 0], [0, 1, 0], [0, 0, 1], [1, 0, 0]])),
     }[setup]
 
 

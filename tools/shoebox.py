@@ -22,7 +22,8 @@ def demo_voice(number: int, rate: int) -> np.ndarray:
 class Shoebox:
     """Allen and Berkley's mirror images, with walls from Eyring's law.
 
-    `microphones` is ``(channels, 3)`` in metres. With `facing`, as many unit vectors, they are cardioids.
+    `microphones` is ``(channels, 3)`` in metres. With `facing`, as many vectors, they have a direction: of length 0 an
+    omni, of 0.5 a cardioid, and of 1 a figure of eight.
     """
 
     def __init__(
@@ -47,7 +48,8 @@ class Shoebox:
             distances = np.sqrt(squares - 2 * microphone @ mirrored + microphone @ microphone)
             gains = self._gains / distances
             if self.facing is not None:
-                gains *= (1 + (self.facing[channel] @ mirrored - self.facing[channel] @ microphone) / distances) / 2
+                facing = self.facing[channel]
+                gains *= 1 - np.linalg.norm(facing) + (facing @ mirrored - facing @ microphone) / distances
             arrivals = np.round(distances * (self.rate * FINE / SPEED_OF_SOUND)).astype(int)
             fine[:, channel] = np.bincount(arrivals, gains, taps)[:taps]
         return sosfilt(self._high_pass, soxr.resample(fine, FINE, 1), axis=0)

@@ -21,7 +21,9 @@ Responses = Iterator[tuple["np.ndarray", int]]
 
 @click.command()
 @click.argument("takes", nargs=-1, type=PATH, metavar="[TAKE]...")
-@click.option("-o", "--output", "folder", type=PATH, metavar="DIR", help="Where filter_1.wav, ... are written.")
+@click.option(
+    "-o", "--output", "folder", type=common.FOLDER, metavar="DIR", help="Where filter_1.wav, ... are written."
+)
 @device_options
 @common.channels_option
 @click.option(

@@ -39,6 +39,17 @@ class ChannelList(click.ParamType):
         return tuple(numbers)
 
 
+class Folder(click.Path):
+    """One to write to. A lone ``-`` means standard output to most programs, so it is not taken for a name."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "-":
+            self.fail("this command writes a folder, not standard output; `rtbss stream` can write to -", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+FOLDER = Folder(path_type=Path, readable=False)
+
 sources_option = click.option(
     "--sources", type=click.IntRange(1, MAX_SOURCES), metavar="N", help="Number of sources; counted if left out."
 )
@@ -75,7 +86,9 @@ latency_option = click.option(
 seed_option = click.option(
     "--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="N", help="Random start."
 )
-profile_option = click.option("--profile", type=PATH, metavar="FILE", help="Start from a saved room profile.")
+profile_option = click.option(
+    "--profile", type=PATH, metavar="FILE", help="A saved profile or an earlier result, whose people keep their stems."
+)
 save_profile_option = click.option(
     "--save-profile", type=PATH, metavar="FILE", help="Save what was learned about the room."
 )

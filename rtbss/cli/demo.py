@@ -11,7 +11,7 @@ from rtbss.cli.file_options import working
 
 @click.command(short_help="Hear it work on a built-in example.")
 @click.option(
-    "-o", "--output", type=common.PATH, default="rtbss-demo", show_default=True, metavar="DIR", help="Where to write."
+    "-o", "--output", type=common.FOLDER, default="rtbss-demo", show_default=True, metavar="DIR", help="Where to write."
 )
 @common.method_option
 @common.latency_option

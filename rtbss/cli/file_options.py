@@ -15,7 +15,28 @@ if TYPE_CHECKING:
 
 DEFAULT_OUTPUT = "stems"
 
+positions_option = click.option(
+    "--positions", type=common.PATH, metavar="FILE", help="For azimuths: a line of x y z in metres for each microphone."
+)
+ambix_option = click.option("--ambix", is_flag=True, help="For azimuths: the channels are AmbiX.")
+
 _OPTIONS = (
+    click.option("--join", is_flag=True, help="The files are consecutive parts of one recording."),
+    common.channels_option,
+    click.option("--rate", type=int, metavar="HZ", help="The sample rate of a raw pipe; a WAV pipe needs none."),
+    click.option(
+        "--pipe-channels",
+        type=int,
+        metavar="N",
+        help="How many channels a raw pipe has. Without it, --channels N says so, and all are used.",
+    ),
+    click.option(
+        "--encoding",
+        type=click.Choice(("f32le", "s16le", "s32le")),
+        default="f32le",
+        show_default=True,
+        help="Of raw samples.",
+    ),
     click.option("--start", type=float, default=0.0, metavar="SECONDS", help="Skip this much of the input."),
     click.option("--duration", type=float, metavar="SECONDS", help="Use only this much of the input."),
     click.option("--track", type=int, metavar="N", help="Which of a video's audio tracks to read, from 1."),
@@ -29,9 +50,13 @@ _OPTIONS = (
         default="wav",
         help="Float WAV, the default, cannot clip. The others share one gain where needed.",
     ),
+    click.option("--output-rate", type=int, metavar="HZ", help="Of the stems, such as 16000.  [default: the input's]"),
     click.option("--mono", is_flag=True, help="Write each stem at its strongest microphone only."),
     click.option("--dry", is_flag=True, help="Also write each source without the room (mdct, leglaive2017)."),
     click.option("--report", is_flag=True, help="Also write report.html, to look and listen."),
+    positions_option,
+    ambix_option,
+    common.profile_option,
     common.save_profile_option,
     click.option("--force", is_flag=True, help="Replace an earlier result."),
 )
@@ -66,7 +91,7 @@ def working(description: str, bar: bool = True) -> Iterator[Callable[[float], ob
         signal.signal(signal.SIGTERM, previous)
 
 
-def show(outcome: "Outcome") -> None:
+def show(outcome: "Outcome", output_is_taken: bool = False) -> None:
     """Print what became of one recording: a failure or notices to standard error, the rest to output."""
     from rtbss.storage.failures import label_of
 
@@ -77,10 +102,12 @@ def show(outcome: "Outcome") -> None:
     sources = outcome.summary["sources"]
     if outcome.status == "skipped":
         found = "skipped, already done"
-    elif shares := [f"{source['share']:.0%}" for source in sources if source["share"]]:
+    elif shares := [f"{each.get('name') or ''} {each['share']:.0%}".lstrip() for each in sources if each["share"]]:
         found = f"{len(shares)} source{'s' * (len(shares) > 1)} ({', '.join(shares)})"
     else:
         found = "no source found, so all of it is background"
-    click.echo(common.printable(f"{label}: {found} -> {outcome.folder}"), file=sys.stdout)
+    click.echo(
+        common.printable(f"{label}: {found} -> {outcome.folder}"), file=sys.stderr if output_is_taken else sys.stdout
+    )
     for notice in outcome.summary["notices"] if outcome.status == "done" else ():
         common.say(f"  Note: {notice}")

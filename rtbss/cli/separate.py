@@ -8,14 +8,16 @@ import click
 
 from rtbss.cli import common
 from rtbss.cli.file_options import DEFAULT_OUTPUT, file_options, show, working
+from rtbss.cli.pipes import PIPE, standard_input
+from rtbss.limits import MAX_SOURCES
 
 
 @click.command(short_help="Separate recordings: files, or whole folders.")
-@click.argument("inputs", nargs=-1, type=common.PATH, metavar="[FILE or FOLDER]...")
+@click.argument("inputs", nargs=-1, type=common.PATH, metavar="[FILE, FOLDER or -]...")
 @click.option(
     "-o",
     "--output",
-    type=common.PATH,
+    type=common.FOLDER,
     default=DEFAULT_OUTPUT,
     show_default=True,
     metavar="DIR",
@@ -28,22 +30,28 @@ from rtbss.cli.file_options import DEFAULT_OUTPUT, file_options, show, working
     metavar="FILE...",
     help="One take as a file per microphone; or folders that each hold one take.",
 )
-@common.channels_option
 @file_options
+@click.option("--max-sources", type=click.IntRange(1, MAX_SOURCES), metavar="N", help="Count no more than this.")
 @click.option("--fixed-filters", is_flag=True, help="Do not let --method leglaive2017 adapt the --filters.")
 @click.option("-j", "--jobs", type=int, metavar="N", help="Recordings at once.  [default: one per core, up to 8]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
-def separate(inputs: tuple[Path, ...], output: Path, mics: tuple[Path, ...], **options: Any) -> None:
-    """Write DIR/<name>/source_1.wav, ..., background.wav and summary.json for each recording.
+def separate(inputs: tuple[Path, ...], output: Path, mics: tuple[Path, ...], encoding: str, **options: Any) -> None:
+    """Write DIR/<name>/source_1.wav, ..., background.wav, turns.rttm and summary.json for each recording.
 
     The stems and the background add up to the recording. A rerun skips what is already done.
     """
     if not inputs and not mics:
         raise click.UsageError("name a recording, before any --filters: rtbss separate FILE -o DIR")
-    from rtbss.files import separate_many
+    if (piped := PIPE in inputs + mics) and (inputs[1:] or mics or options["scheduler"]):
+        raise click.UsageError("a pipe is separated by itself, with no other recording, --mics or --scheduler")
+    from rtbss.files import separate_file, separate_many
 
     common.announce_compilation()
-    with working("Separating") as progress:
+    with working("Separating") as progress, standard_input(piped, options, encoding) as pipe:
+        if pipe:
+            del options["jobs"], options["scheduler"]
+            show(separate_file(pipe, output, progress=progress, **options))
+            return
         outcomes = separate_many(inputs, output, mics=mics, progress=progress, on_outcome=show, **options)
     counts = Counter(outcome.status for outcome in outcomes)
     if len(outcomes) > 1:

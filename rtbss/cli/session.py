@@ -10,7 +10,6 @@ from typing import Any
 import click
 
 from rtbss.cli import common
-from rtbss.cli.common import PATH
 from rtbss.cli.setup import setup_option, without_displaced
 from rtbss.errors import InputError
 
@@ -18,7 +17,7 @@ SHORTEST_STATUS_SECONDS = 0.05
 
 _OPTIONS = (
     setup_option,
-    click.option("--record", type=PATH, metavar="DIR", help="Keep the input and the stems in a new take."),
+    click.option("--record", type=common.FOLDER, metavar="DIR", help="Keep the input and the stems in a new take."),
     click.option("--mono/--no-mono", help="Record each stem at its strongest microphone only."),
     click.option("--format", type=common.FORMAT, default="wav", help="Of a take. Float WAV, the default, cannot clip."),
     click.option("--duration", type=float, metavar="SECONDS", help="Stop after this long."),

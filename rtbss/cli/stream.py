@@ -1,24 +1,25 @@
 """``rtbss stream``."""
 
 import contextlib
-import os
-import signal
+import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from io import BufferedIOBase
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
 from rtbss.cli import common
 from rtbss.cli.file_options import DEFAULT_OUTPUT, file_options, show, working
+from rtbss.cli.pipes import PIPE, standard_input
 
-PIPE = Path("-")
+if TYPE_CHECKING:
+    from rtbss.signal.turns import TurnEvent
 
 
 @click.command(short_help="Run the live engine on a file or a pipe.")
-@click.argument("file", required=False, type=common.PATH, metavar="[FILE or -]")
+@click.argument("files", nargs=-1, type=common.PATH, metavar="[FILE or -]")
 @click.option(
     "-o",
     "--output",
@@ -27,78 +28,84 @@ PIPE = Path("-")
     help=f"A folder, or - for raw samples.  [default: - for a pipe, {DEFAULT_OUTPUT} for a file]",
 )
 @click.option("--mics", type=common.PATH, multiple=True, metavar="FILE...", help="A file per microphone.")
-@click.option("--rate", type=int, metavar="HZ", help="The sample rate of a pipe.")
-@click.option(
-    "--channels",
-    type=common.ChannelList(),
-    help="How many channels a pipe has; or which of a file's to use, from 1: 2-5.",
-)
-@click.option(
-    "--encoding",
-    type=click.Choice(("f32le", "s16le", "s32le")),
-    default="f32le",
-    show_default=True,
-    help="Of raw samples, in and out.",
-)
+@click.option("--events", type=common.PATH, metavar="FILE or -", help="Write who starts and stops, as JSON lines.")
 @common.max_sources_option
 @common.latency_option
-@common.profile_option
 @common.frozen_option
 @file_options
 def stream(
-    file: Path | None, output: Path | None, mics: tuple[Path, ...], rate: int | None, encoding: str, **options: Any
+    files: tuple[Path, ...],
+    output: Path | None,
+    mics: tuple[Path, ...],
+    events: Path | None,
+    encoding: str,
+    **options: Any,
 ) -> None:
     """Separate as `rtbss live` would, with the latency taken out.
 
     Raw output holds each stem and then the background, at every microphone or, with --mono, at one:
 
     \b
-    ffmpeg -i in.mov -f f32le -ar 48000 -ac 2 - |
-      rtbss stream --rate 48000 --channels 2 --sources 3 --mono |
-      sox -t f32 -r 48000 -c 4 - out.wav
+    ffmpeg -i in.mov -f wav - |
+      rtbss stream --sources 3 --mono --output-rate 16000 --events turns.jsonl |
+      sox -t f32 -r 16000 -c 4 - out.wav
     """
-    if file and mics:
-        raise click.UsageError("give either one file or --mics")
-    from rtbss.files import RawInput, stream_file, stream_pipe
-
-    piped = not mics and file in (None, PIPE)
-    audio: Any = mics or file
-    if piped:
-        channels = options.pop("channels")
-        if not rate or not channels or channels[1:] not in ((), tuple(range(2, channels[-1] + 1))):
-            raise click.UsageError("name a file, or describe the pipe: --rate 48000 --channels 2")
-        audio = RawInput(cast(BufferedIOBase, sys.stdin.buffer), rate, channels[-1], encoding)
-    elif rate:
-        raise click.UsageError("--rate describes a pipe; a file is separated at its own rate")
+    if (mics and (files or options["join"])) or (files[1:] and (PIPE in files or not options["join"])):
+        raise click.UsageError("give one file or pipe, consecutive files with --join, or --mics")
+    piped = not mics and files in ((), (PIPE,))
     output = output or (PIPE if piped else Path(DEFAULT_OUTPUT))
-    if (piped and sys.stdin.isatty()) or (output == PIPE and sys.stdout.isatty()):
+    if output == PIPE and sys.stdout.isatty():
         raise click.UsageError("raw samples need a pipe, not a terminal: name a FILE and -o DIR, or redirect")
+    if output == events == PIPE:
+        raise click.UsageError("the samples take standard output, so give --events a file, or add -o DIR")
+    from rtbss.files import stream_file, stream_pipe
 
     common.announce_compilation()
-    with working("Streaming", bar=not piped and output != PIPE) as progress, _ending_on_signals(piped):
+    with (
+        working("Streaming", bar=not piped and output != PIPE) as progress,
+        standard_input(piped, options, encoding) as pipe,
+        _event_lines(events, mics or files, options) as options["on_event"],
+    ):
+        audio = pipe or mics or files
         if output != PIPE:
-            show(stream_file(audio, output, progress=progress, **options))
+            show(stream_file(audio, output, progress=progress, **options), output_is_taken=events == PIPE)
             return
         for notice in stream_pipe(audio, cast(BufferedIOBase, sys.stdout.buffer), encoding=encoding, **options):
             common.say(f"Note: {notice}")
 
 
 @contextlib.contextmanager
-def _ending_on_signals(piped: bool) -> Iterator[None]:
-    """Take the first signal to stop as the end of a pipe, whose audio cannot be had again."""
-    previous = {number: signal.getsignal(number) for number in common.stop_signals() if piped}
+def _event_lines(
+    path: Path | None, inputs: tuple[Path, ...], options: dict[str, Any]
+) -> Iterator[Callable[["TurnEvent"], None] | None]:
+    """Writes each event at once. A reader that leaves does not end the stream, whose audio may be the only copy."""
+    if path is None:
+        yield None
+        return
+    import rtbss
 
-    def restore() -> None:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+    names = rtbss.Profile.load(options["profile"]).names if options["profile"] else {}
+    if path != PIPE and path.is_file() and path.stat().st_size:
+        read = (*inputs, *options["filters"], options["profile"], options["positions"])
+        if any(each and each.exists() and path.samefile(each) for each in read):
+            raise click.UsageError(f"{path}: the events would replace this input")
+        if not options["force"]:
+            raise click.UsageError(f"{path} exists; --force replaces it")
 
-    def end_input(*_: object) -> None:
-        os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
-        restore()
+    file, failed = click.open_file(str(path), "w", encoding="ascii"), False
 
-    for number in previous:
-        signal.signal(number, end_input)
+    def write(event: "TurnEvent") -> None:
+        nonlocal failed
+        line = {"time": round(event.time, 3), "event": event.kind, "source": event.stem + 1}
+        try:
+            if not failed:
+                print(json.dumps(line | {"name": names.get(event.stem)}), file=file, flush=True)
+        except OSError as error:
+            failed = True
+            common.say(f"Note: no more events can be written ({error.strerror}); the stream goes on")
+
     try:
-        yield
+        yield write
     finally:
-        restore()
+        with contextlib.suppress(OSError), file:
+            pass

@@ -15,6 +15,7 @@ from rtbss.devices.controls import Controls, choose_outputs, routing
 from rtbss.devices.inputs import PROBE_SECONDS, Capture, listen
 from rtbss.devices.interface import Interface
 from rtbss.devices.lookup import Name
+from rtbss.devices.noted_take import NotedRecorder
 from rtbss.devices.patch import candidate_channels, choose_devices, listed, pick_channels
 from rtbss.devices.path import AudioPath, Tap
 from rtbss.devices.recording_queue import RecordingQueue
@@ -26,7 +27,7 @@ from rtbss.storage.failures import naming
 from rtbss.storage.filters import read_filters
 from rtbss.storage.names import ALL_INPUTS
 from rtbss.storage.reading import PathLike, Recording, as_paths, check_selection
-from rtbss.storage.recorder import Recorder, check_format, new_take
+from rtbss.storage.recorder import check_format, new_take
 from rtbss.storage.writing import FORMATS
 
 if TYPE_CHECKING:
@@ -240,7 +241,9 @@ class Live:
     ) -> RecordingQueue:
         check_format(self._format, inputs)
         shape = self.sample_rate, inputs, self.separator.stem_count, columns
-        recorder = RecordingQueue(Recorder(new_take(Path(folder)), *shape, mono=self._mono, format=self._format))
+        take = new_take(Path(folder))
+        noted = NotedRecorder(self.separator, take, *shape, mono=self._mono, format=self._format)
+        recorder = RecordingQueue(noted)
         running.callback(recorder.close)
         if columns:
             kept = ALL_INPUTS + FORMATS[self._format].suffix

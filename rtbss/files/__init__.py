@@ -1,11 +1,13 @@
 """Audio files in, folders of stems out."""
 
 from rtbss.files.batch import separate_many
+from rtbss.files.editing import edit_result
 from rtbss.files.job import Outcome
 from rtbss.files.pipe import RawInput
 from rtbss.files.separating import separate_file
 from rtbss.files.settings import Settings
 from rtbss.files.streaming import StreamSettings, stream_blocks, stream_file, stream_pipe
+from rtbss.files.wav_pipe import WavInput
 from rtbss.storage.reading import Recording, read_audio
 from rtbss.storage.writing import write_audio
 
@@ -15,6 +17,8 @@ __all__ = [
     "Recording",
     "Settings",
     "StreamSettings",
+    "WavInput",
+    "edit_result",
     "read_audio",
     "separate_file",
     "separate_many",

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rtbss.errors import InputError
-from rtbss.files.corpus import assign_folders, find_takes
+from rtbss.files.corpus import Take, assign_folders, find_takes
 from rtbss.files.job import Job, Outcome, Progress, spare_inputs
 from rtbss.files.separating import run_offline
 from rtbss.files.settings import Settings
@@ -39,7 +39,8 @@ def separate_many(
     """Run `separate_file` on every recording. One that fails does not stop the rest; see its `Outcome`.
 
     Args:
-        inputs: Files, and folders to search. The results keep a folder's layout.
+        inputs: Files, and folders to search. The results keep a folder's layout. With `join`, all that is found
+            is one recording, in that order.
         mics: One more take as a file per microphone; or folders, each holding the files of one take.
         jobs: Recordings to work on at once. By default one per core, up to 8.
         scheduler: The address of a Dask scheduler, whose workers see the same paths.
@@ -52,6 +53,8 @@ def separate_many(
         An outcome for each recording, in the order found.
     """
     chosen, takes = Settings(**settings), find_takes(as_paths(inputs), as_paths(mics))
+    if chosen.join and takes:
+        takes = [Take.joined(takes)]
     if jobs is not None and (jobs < 1 or scheduler):
         raise InputError("jobs must be 1 or more, and a cluster's own workers decide it for a scheduler")
     if save_profile and len(takes) > 1:

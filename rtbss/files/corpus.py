@@ -33,6 +33,24 @@ class Take:
     paths: tuple[Path, ...]
     name: Path
     problem: str | None = None  # why a folder gave no recordings
+    starts: tuple[int, ...] = (0,)  # where in `paths` each of its consecutive parts begins
+
+    @property
+    def parts(self) -> list[tuple[Path, ...]]:
+        """The files of each."""
+        return [self.paths[start:end] for start, end in itertools.pairwise((*self.starts, len(self.paths)))]
+
+    @classmethod
+    def given(cls, paths: Sequence[Path], join: bool) -> "Take":
+        """Of files that are consecutive parts if `join`, and otherwise microphones."""
+        return cls.joined([cls.of([path]) for path in paths]) if join and paths else cls.of(paths)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Take"]) -> "Take":
+        """One after the other, under the first one's name."""
+        starts = itertools.accumulate((len(part.paths) for part in parts[:-1]), initial=0)
+        paths = tuple(path for part in parts for path in part.paths)
+        return cls(paths, parts[0].name, next((part.problem for part in parts if part.problem), None), tuple(starts))
 
     @classmethod
     def of(cls, paths: Sequence[Path], within: Path = Path()) -> "Take":
@@ -109,7 +127,7 @@ def _contents(folder: Path) -> tuple[list[Path], list[Path]]:
     """The recordings and the folders in a folder, leaving out what is hidden and what rtbss wrote."""
     names = {path.name for path in folder.iterdir() if not path.name.startswith(".")}
     results = set((read_summary(folder) or {}).get("files", ()))
-    if {f"{INPUT}.wav", f"{BACKGROUND}.wav"} <= names:  # a live take, whose input is worth separating again
+    if all({f"{name}.wav", f"{name}.flac"} & names for name in (INPUT, BACKGROUND)):  # a take: its input counts
         results = set(filter(RESULT_FILE.fullmatch, names))
     entries = sorted((folder / name for name in names - results), key=_natural_order)
     files = [path for path in entries if not _is_folder(path) and (SUFFIXES.fullmatch(path.suffix) or is_audio(path))]

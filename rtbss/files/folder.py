@@ -2,11 +2,12 @@
 
 import itertools
 import os
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from rtbss.files.summary import Summary, digest, read_summary
-from rtbss.storage.names import RESULT_FILE, SUMMARY
+from rtbss.storage.names import LABELS, RESULT_FILE, SUMMARY, TURNS
 from rtbss.storage.publishing import FileSet, Stage
 
 
@@ -22,9 +23,14 @@ class ResultFolder:
         """The files that have a result's names, whoever wrote them."""
         return [self.path / name for name in self._files.found]
 
-    def is_complete(self) -> bool:
-        """Whether every file that the summary lists is there."""
-        return self.summary is not None and self._listed().keys() <= self._files.found.keys()
+    @property
+    def is_edited(self) -> bool:
+        """Whether it holds merges, drops or names, which no run would make again."""
+        return bool(self.summary and self.summary.get("edits"))
+
+    def missing(self) -> list[str]:
+        """The files of a result that the summary lists, and that are not there."""
+        return [name for name in self._listed() if RESULT_FILE.fullmatch(name) and name not in self._files.found]
 
     def is_untouched(self) -> bool:
         """Whether the listed files that are there are as the run left them."""
@@ -35,14 +41,28 @@ class ResultFolder:
         ours = {SUMMARY, *self._listed()} if self.summary else set()
         return [path for path in self.occupants() if path.name not in ours]
 
+    def changed(self, paths: Iterable[Path]) -> list[Path]:
+        """Those of these occupants that rtbss did not write, or that are no longer as it wrote them."""
+        if not self.summary:  # a take, whose turns are made from its stems
+            return [path for path in paths if path.name not in (TURNS, LABELS)]
+        listed, others = self._listed(), (path for path in paths if path.name != SUMMARY)
+        return [path for path in others if path.name not in listed or not self._is_as_written(path.name)]
+
     def spare_folder(self) -> Path:
-        """Where strangers go, so that they are neither lost nor mistaken for part of the new result."""
+        """Where strangers and edited results go, so that they are neither lost nor mistaken for part of the new one."""
         folders = (self.path / f"earlier-{number}" for number in itertools.count(1))
         return next(folder for folder in folders if not os.path.lexists(folder))
 
     def replacing(self) -> AbstractContextManager[Stage]:
-        """See `FileSet.replacing`. The summary sorts last, so it never describes a mixture of two runs."""
-        return self._files.replacing({path.name: self.spare_folder() / path.name for path in self.strangers()})
+        """A whole new result. See `FileSet.replacing`."""
+        return self._files.replacing(self._spared(self.occupants() if self.is_edited else self.strangers()))
+
+    def amending(self, spared: Iterable[Path], goes: Callable[[str], bool]) -> AbstractContextManager[Stage]:
+        """Some new files, and the end of those that `goes` is true of. The `spared` go to the spare folder."""
+        return self._files.replacing(self._spared(spared), goes)
+
+    def _spared(self, paths: Iterable[Path]) -> dict[str, Path]:
+        return {path.name: self.spare_folder() / path.name for path in paths}
 
     def _listed(self) -> Summary:
         return self.summary["files"] if self.summary else {}
@@ -52,6 +72,6 @@ class ResultFolder:
         size, changed = self._files.found[name]
         if size != self._listed()[name]:
             return False
-        if "sha256" in self.summary:
-            return self.summary["sha256"].get(name) == digest(self.path / name)
+        if name in self.summary.get("sha256", {}):
+            return self.summary["sha256"][name] == digest(self.path / name)
         return changed <= self._files.found[SUMMARY][1]  # the first summaries have no digests

@@ -7,41 +7,27 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
-import numpy as np
-
-from rtbss.checks import check_channels, check_rate
 from rtbss.errors import InputError
 from rtbss.files import summary as summaries
+from rtbss.files.amending import amend, copy_profile
 from rtbss.files.corpus import Take
 from rtbss.files.folder import ResultFolder
+from rtbss.files.inputs import AudioInput
+from rtbss.files.notes import write_notes
+from rtbss.files.plan import Plan
 from rtbss.files.settings import Settings
 from rtbss.files.stems import Stems, StemWriter
 from rtbss.files.summary import Summary
 from rtbss.result import Separation
 from rtbss.storage.failures import naming
-from rtbss.storage.names import REPORT, RESULT_FILE, SUMMARY
+from rtbss.storage.names import LABELS, PROFILE, REPORT, RESULT_FILE, SUMMARY, TURNS
 from rtbss.storage.publishing import ChangedMeanwhileError, Stage
-from rtbss.storage.writing import FORMATS, check_format
+from rtbss.storage.writing import FORMATS
 
 Progress = Callable[[float], object]  # told how much is done, from 0 to 1
 Pieces = Generator[Separation, None, None]
-
-
-class AudioInput(Protocol):
-    """A recording or a pipe."""
-
-    label: str
-    sample_rate: int
-    channels: int
-    frames: int | None
-    time_code: int | None
-
-    @property
-    def notices(self) -> tuple[str, ...]: ...
-
-    def blocks(self) -> Iterable[np.ndarray]: ...
 
 
 @dataclass(frozen=True)
@@ -81,47 +67,44 @@ class Job:
         with naming(source.label):
             if source.channels == 1 and self.take.paths and not self.settings.channels:
                 raise InputError("mono, with only one channel; give one file per microphone with --mics A B")
-            check_channels(source.channels)
-            check_rate(source.sample_rate)
-            check_format(self.settings.format, 1 if self.settings.mono else source.channels)
+            self.settings.check_input(source)
         inputs = (*self.take.paths, *self.settings.files())
         spare_inputs(self.folder, {path.resolve() for path in inputs})
         folder, stored = ResultFolder(self.folder), self.settings.stored()
         if not self.force and (finished := self._finished(folder, stored)):
-            return Outcome(self.take.paths, self.folder, "skipped", finished)
+            return self._supplied(folder, finished, inputs)
         try:
-            summary, last = self._publish(source, pieces, folder, inputs)
+            summary = self._publish(source, pieces, folder, inputs)
         except ChangedMeanwhileError:
             with suppress(InputError):  # a run beside this one may have made the very same result
                 if finished := self._finished(ResultFolder(self.folder), stored):
                     return Outcome(self.take.paths, self.folder, "skipped", finished)
             raise
         if self.save_profile:
-            if last.profile is None:
+            if PROFILE not in summary["files"]:
                 raise InputError(f"{source.label}: the stems are written, but there is no profile to save")
-            last.profile.save(self.save_profile)
+            copy_profile(self.folder, self.save_profile)
         return Outcome(self.take.paths, self.folder, "done", summary)
 
-    def _publish(
-        self, source: AudioInput, pieces: Pieces, folder: ResultFolder, inputs: Iterable[Path]
-    ) -> tuple[Summary, Separation]:
-        """The new summary, and the last piece."""
+    def _publish(self, source: AudioInput, pieces: Pieces, folder: ResultFolder, inputs: Iterable[Path]) -> Summary:
         before, stored = self._input_states(), self.settings.stored()
         with folder.replacing() as stage, closing(pieces):
-            if self.save_profile:
-                may_replace = self.force or self.settings.may_replace(self.save_profile)
-                check_profile_path(self.save_profile, may_replace, inputs)
+            self.check_saving(inputs)
             with naming(source.label):
                 stems, last = self._write_drafts(stage, source, pieces)
             identity = summaries.identify(self.take.paths)
             if self._input_states() != before:
                 raise InputError(f"{source.label}: the file changed while it was read; is it still recording?")
-            contents = {"inputs": identity, "settings": stored, **stems.describe()}
-            contents["notices"] = [*source.notices, *map(self._in_users_terms, last.notices)]
-            return self.complete(stage, stems, contents, folder), last
+            contents = {"inputs": identity, "settings": stored, "notices": [*source.notices]}
+            return self.complete(stage, stems, last, contents, folder)
+
+    def check_saving(self, inputs: Iterable[Path]) -> None:
+        """See `check_profile_path`."""
+        if self.save_profile:
+            check_profile_path(self.save_profile, self.force or self.settings.may_replace(self.save_profile), inputs)
 
     def _finished(self, folder: ResultFolder, stored: Summary) -> Summary | None:
-        """The earlier summary if nothing is left to do. Raises if going on would lose anything."""
+        """The earlier summary if nothing is left to separate. Raises if going on would lose anything."""
         if not (occupants := folder.occupants()):
             return None
         summary = folder.summary
@@ -133,25 +116,41 @@ class Job:
             held = f"a result with other settings ({', '.join(changed)})"
         elif not folder.is_untouched():
             held = "a result that was changed afterwards"
-        elif folder.is_complete() and not self._wants_more(summary):
+        elif not (lacking := self._lacking(folder, summary)):
             return summary
+        elif folder.is_edited:
+            held = f"edits, which separating again for {lacking} would undo"
         elif strangers := folder.strangers():
             held = strangers[0].name
         else:
             return None  # the same stems again, and what is missing
-        raise InputError(f"{self.folder} already holds {held}; --force replaces it")
+        remedy = f"moves the edited result to {folder.spare_folder().name}/" if folder.is_edited else "replaces it"
+        raise InputError(f"{self.folder} already holds {held}; --force {remedy}")
 
-    def _wants_more(self, summary: Summary) -> bool:
-        return (
-            (self.settings.report and REPORT not in summary["files"])
-            or (self.settings.dry and not all("dry_file" in source for source in summary["sources"]))
-            or (self.save_profile is not None and not self._holds_profile(summary))
-        )
+    def _lacking(self, folder: ResultFolder, summary: Summary) -> str | None:
+        """What is missing or wanted, and only a separation can give."""
+        if gone := [name for name in folder.missing() if name not in (REPORT, TURNS, LABELS)]:
+            return gone[0]
+        if self.settings.dry and not all("dry_file" in source for source in summary["sources"]):
+            return "the dry sources"
+        wants_profile = self.settings.layout or self._unsaved_profile(summary)
+        return PROFILE if wants_profile and PROFILE not in summary["files"] else None
 
-    def _holds_profile(self, summary: Summary) -> bool:
-        """Whether the profile's file is the one that this result saved."""
-        assert self.save_profile
-        return self.save_profile.is_file() and summary.get("profile") == str(self.save_profile.resolve())
+    def _supplied(self, folder: ResultFolder, summary: Summary, inputs: Iterable[Path]) -> Outcome:
+        """Add what is missing or wanted to a finished result, from the stems as they are."""
+        report, profile = self.settings.report and REPORT not in summary["files"], self._unsaved_profile(summary)
+        layout = None if self.settings.layout == summary.get("layout") else self.settings.layout
+        if not (report or layout or profile or folder.missing()):
+            return Outcome(self.take.paths, self.folder, "skipped", summary)
+        if profile:
+            self.check_saving(inputs)
+        summary = amend(folder, summary, Plan.of(summary["sources"]), report, layout, profile)
+        return Outcome(self.take.paths, self.folder, "done", summary)
+
+    def _unsaved_profile(self, summary: Summary) -> Path | None:
+        """Where the profile is to be saved, unless this result has saved it there."""
+        path = self.save_profile
+        return None if path and path.is_file() and summary.get("profile") == str(path.resolve()) else path
 
     def _input_states(self) -> list[tuple[int, int]]:
         return [(path.stat().st_size, path.stat().st_mtime_ns) for path in self.take.paths]
@@ -172,20 +171,30 @@ class Job:
         return re.sub(r"(?<=\bchannel )\d+(?=[ ,]|$)", lambda found: str(chosen.get(found[0], found[0])), message)
 
     def complete(
-        self, stage: Stage, stems: Stems, contents: Summary, folder: ResultFolder, others: Iterable[str] = ()
+        self,
+        stage: Stage,
+        stems: Stems,
+        last: Separation,
+        contents: Summary,
+        folder: ResultFolder,
+        others: Iterable[str] = (),
     ) -> Summary:
-        """Write the stems in their format, the report, and the summary, which lists the `others` too."""
-        extras = list(others)
+        """Write the stems in their format, the notes, the report, and the summary, which lists the `others` too."""
+        described = stems.describe(last.profile.names if last.profile else {})
+        contents = {"recording": self.take.name.name, **contents, **described, "layout": self.settings.layout}
+        contents["notices"] += map(self._in_users_terms, last.notices)
+        extras = [*others, *write_notes(stage, contents, last.profile)]
         if self.settings.report:
             from rtbss.files.report import write_report
 
-            title = " + ".join(path.name for path in self.take.paths) or self.take.name.name
-            write_report(stage(REPORT), title, contents, stems.images)
+            write_report(stage(REPORT), contents, stems.images, last.profile)
             extras.append(REPORT)
         names, gain = stems.finish(stage)
         if gain < 1:
             contents["notices"].append(f"every file was scaled by {gain:.4f}, so that none clips")
-        if strangers := ", ".join(path.name for path in folder.strangers()):
+        if folder.is_edited:
+            contents["notices"].append(f"the edited result that was here is now in {folder.spare_folder()}")
+        elif strangers := ", ".join(path.name for path in folder.strangers()):
             contents["notices"].append(f"{strangers}: not from a known run, so moved to {folder.spare_folder()}")
         if stems.time_code is not None and FORMATS[self.settings.format].suffix != ".wav":
             contents["notices"].append("only WAV files carry the time code, so it is in summary.json alone")

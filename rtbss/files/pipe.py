@@ -5,11 +5,13 @@ from io import BufferedIOBase
 
 import numpy as np
 
+from rtbss.checks import whole_number
 from rtbss.errors import InputError
 from rtbss.files.encoding_check import EncodingCheck
 from rtbss.storage.failures import naming
 
 ENCODINGS: dict[str, np.dtype] = {"f32le": np.dtype("<f4"), "s16le": np.dtype("<i2"), "s32le": np.dtype("<i4")}
+MOST_CHANNELS = 1024  # to choose from, as in a file
 READ_SECONDS = 0.25  # at most, so that a kill finds little that is read and not yet kept
 FILE_SIGNATURES = (b"RIFF", b"RF64", b"FORM", b"fLaC", b"OggS", b"caff", b".snd", b".SoX", b"riff", b"\x1aE\xdf\xa3")
 
@@ -22,6 +24,7 @@ class RawInput:
     time_code: int | None = None
 
     def __init__(self, stream: BufferedIOBase, sample_rate: int, channels: int, encoding: str = "f32le") -> None:
+        whole_number("the number of channels in a pipe", channels, 1, MOST_CHANNELS)
         self._stream, self._type = stream, sample_type(encoding)
         self.sample_rate, self.channels, self.encoding = sample_rate, channels, encoding
         self.notices: tuple[str, ...] = ()
@@ -31,7 +34,7 @@ class RawInput:
         frame_bytes = self.channels * self._type.itemsize
         data, started = self._stream.read(frame_bytes), False
         if data.startswith(FILE_SIGNATURES):
-            raise InputError(f"{self.label}: a file's header, not raw samples; use ffmpeg -f f32le or sox -t f32")
+            raise InputError(f"{self.label}: a file's header, not raw samples; for WAV, leave out --rate")
         check = EncodingCheck(self._type)
         while True:
             if whole := len(data) // frame_bytes * frame_bytes:

@@ -1,101 +1,159 @@
 """One HTML page that holds everything it shows and plays."""
 
-import base64
-import contextlib
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
 from pathlib import Path
 from string import Template
+from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 import numpy as np
 
-from rtbss.files.previews import Clip, Spectrogram, picture, top_frequency
+from rtbss.files.lanes import Earlier, preview_lanes
+from rtbss.files.previews import top_frequency
+from rtbss.files.review import Talk, hints, label, talk_of
 from rtbss.files.stems import Draft
-from rtbss.files.summary import Summary
+from rtbss.files.summary import Summary, stem_of
+from rtbss.signal.turns import in_order
+from rtbss.storage.names import LABELS, SUMMARY, TURNS
 
-PREVIEW_PEAK = 0.8  # leaves room for the overshoot of resampling and MP3
-BASE64_BYTES = 3 << 18  # a multiple of three, so that the pieces join without padding
+if TYPE_CHECKING:
+    from rtbss.profile import Profile
+
 TICK_SECONDS = (0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 4 * 3600, 24 * 3600)
 MOST_TICKS = 10
 
 
-def write_report(path: Path, title: str, summary: Summary, images: Sequence[Draft]) -> None:
-    """A timeline, then a spectrogram and a player for the mix and each of `images`, the background last."""
-    rate, frames, count = summary["sample_rate"], summary["frames"], len(summary["sources"])
-    seconds = frames / rate
+def write_report(
+    path: Path,
+    summary: Summary,
+    images: Sequence[Draft],
+    profile: "Profile | None",
+    gain: float = 1.0,
+    earlier: Earlier | None = None,
+) -> None:
+    """Who spoke how much and when, then a spectrogram and a player for the mix and each of `images`.
+
+    Those are the stems and the background, at `gain` times the input's level.
+    """
+    rate, sources = summary["sample_rate"], summary["sources"]
+    seconds, talk = summary["frames"] / rate, talk_of(sources)
     template = (files("rtbss.files") / "report.html").read_text(encoding="utf-8")
     top, lane, bottom = template.split("<!-- lane -->")
-    with contextlib.ExitStack() as stack:
-        sounds = [stack.enter_context(tempfile.TemporaryFile(dir=path.parent)) for _ in range(count + 2)]
-        spectrograms = [Spectrogram(rate, frames) for _ in sounds]
-        with contextlib.ExitStack() as open_clips:
-            clips = [open_clips.enter_context(contextlib.closing(Clip(sound, rate, frames))) for sound in sounds]
-            for lanes in _mono_lanes(images):
-                for samples, spectrogram, clip in zip(lanes, spectrograms, clips, strict=True):
-                    spectrogram.add(samples)
-                    clip.add(samples)
-        powers = [spectrogram.power() for spectrogram in spectrograms]
-
-        page = stack.enter_context(path.open("x", encoding="utf-8", errors="replace"))
-        facts = [f"{count} stem{'s' * (count != 1)}", f"{summary['channels']} microphones", f"{rate / 1000:g} kHz"]
+    facts = [f"{len(sources)} stem{'s' * (len(sources) != 1)}", f"{summary['channels']} microphones"]
+    facts += [f"{rate / 1000:g} kHz", _clock(round(seconds, 1)), summary["settings"].get("method", "live")]
+    axis = {"top": f"{top_frequency(rate) / 1000:.3g}", "middle": f"{top_frequency(rate) / 4000:.3g}"}
+    with (
+        preview_lanes(images, rate, summary["frames"], gain, earlier, path.parent) as (scales, previews),
+        path.open("x", encoding="utf-8", errors="replace") as page,
+    ):
         page.write(
             Template(top).substitute(
-                title=escape(title),
-                facts=escape(" · ".join([*facts, _clock(round(seconds, 1)), summary["settings"]["method"]])),
+                title=escape(" + ".join(Path(each["path"]).name for each in summary["inputs"]) or summary["recording"]),
+                facts=escape(" · ".join(facts + ["edited"] * bool(summary.get("edits")))),
+                links=" · ".join(map(_link, (TURNS, LABELS, SUMMARY))),
                 seconds=seconds,
                 notices="".join(f"<li>{escape(notice)}</li>" for notice in summary["notices"]),
-                timeline=_timeline(summary["sources"], seconds),
+                hints=_hints(sources, talk, profile),
+                people=_people(sources, talk, bool(summary.get("layout"))),
+                anyone=_length(talk.anyone),
+                several=_length(talk.several),
+                seats=_seats(sources),
+                timeline=_timeline(sources, seconds),
                 ticks=_ticks(seconds),
+                turns=_turns(sources),
+                **scales._asdict(),
             )
         )
-        axis = {"top": f"{top_frequency(rate) / 1000:.3g}", "middle": f"{top_frequency(rate) / 4000:.3g}"}
-        for (name, detail), power, sound in zip(_headings(summary), powers, sounds, strict=True):
-            png = base64.b64encode(picture(power, powers[0].max())).decode()
-            filled = Template(lane).substitute(name=name, detail=detail, picture=png, **axis)
-            before_sound, after_sound = filled.split("<!-- sound -->")
+        for (key, preview), (name, detail) in zip(previews.items(), _headings(summary), strict=True):
+            parts = (Template(part) for part in lane.split("<!-- sound -->"))
+            before_sound, after_sound = (
+                part.substitute(key=key, name=name, detail=detail, picture=preview.picture, **axis) for part in parts
+            )
             page.write(before_sound)
-            sound.seek(0)
-            while data := sound.read(BASE64_BYTES):
-                page.write(base64.b64encode(data).decode())
+            page.writelines(preview.sound)
             page.write(after_sound)
         page.write(bottom)
 
 
-def _mono_lanes(images: Sequence[Draft]) -> Iterator[list[np.ndarray]]:
-    """Blocks of the mix and of each image at its strongest microphone, under one shared gain."""
+def _name(source: Summary) -> str:
+    return f"<bdi>{escape(label(source))}</bdi>"
 
-    def unscaled() -> Iterator[list[np.ndarray]]:
-        for blocks in zip(*(image.blocks() for image in images), strict=True):
-            lanes = [block[:, image.microphone] for image, block in zip(images, blocks, strict=True)]
-            yield [sum(block[:, images[0].microphone] for block in blocks), *lanes]  # type: ignore[list-item]
 
-    peak = max(float(np.abs(lanes).max()) for lanes in unscaled())
-    for lanes in unscaled():
-        yield [samples * (PREVIEW_PEAK / (peak or 1)) for samples in lanes]
+def _hue(source: Summary) -> str:
+    return f"--hue:{205 + 137 * stem_of(source)}"
+
+
+def _link(file: str) -> str:
+    return f'<a href="{quote(file)}">{escape(file)}</a>'
 
 
 def _headings(summary: Summary) -> list[tuple[str, str]]:
-    names = [f"Source {number}" for number in range(1, len(summary["sources"]) + 1)] + ["Background"]
+    def detail(entry: Summary) -> str:
+        microphone = f" · microphone {entry['microphone']}" if entry["microphone"] else ""
+        return f"{_link(entry['file'])} · {entry['share']:.0%} of the energy{microphone}"
+
     entries = [*summary["sources"], summary["background"]]
-    details = [
-        f"{each['file']} · {each['share']:.0%} of the energy · microphone {each['microphone']}" for each in entries
-    ]
-    return [("Mix", f"microphone {entries[0]['microphone']}"), *zip(names, details, strict=True)]
+    names = [*(escape(label(source)) for source in summary["sources"]), "Background"]
+    return [("Mix", "the stems and the background together"), *zip(names, map(detail, entries), strict=True)]
+
+
+def _hints(sources: list[Summary], talk: Talk, profile: "Profile | None") -> str:
+    items = "".join(
+        f"<li>{escape(hint.text)}<br><code>rtbss edit . {hint.options}</code></li>"
+        for hint in hints(sources, talk, profile)
+    )
+    return items and f"<h2>Worth a listen</h2><ul>{items}</ul><p>Run a command in this page’s folder.</p>"
+
+
+def _people(sources: list[Summary], talk: Talk, located: bool) -> str:
+    heads = ["No.", "Who", "Talk time", "Of all talk", "Overlapped", "Turns", *["Azimuth"] * located, "Stem"]
+    rows = ["".join(f"<th>{head}</th>" for head in heads)]
+    for source, own, overlapped in zip(sources, talk.own, talk.overlapped, strict=True):
+        bearings = (source.get(key) for key in ("azimuth", "mirror_azimuth"))
+        azimuth = " or ".join(dict.fromkeys(f"{each:.0f}°" for each in bearings if each is not None))
+        spoke = [_length(own), f"{own / talk.own.sum():.0%}", f"{overlapped / own:.0%}"] if own else ["silent", "", ""]
+        cells = [str(stem_of(source) + 1), f'<i class="dot" style="{_hue(source)}"></i>{_name(source)}', *spoke]
+        cells += [str(len(source["active"])), *[azimuth or "–"] * located, _link(source["file"])]
+        rows.append("".join(f"<td>{cell}</td>" for cell in cells))
+    return "".join(f"<tr>{row}</tr>" for row in rows)
+
+
+def _seats(sources: list[Summary]) -> str:
+    """The table from above. A hollow mark is a mirror image, which is as likely."""
+    marks = []
+    for source in sources:
+        for key in "mirror_azimuth", "azimuth":
+            if source.get(key) is not None:
+                x, y = 50 * np.cos(np.radians(source[key])), -50 * np.sin(np.radians(source[key]))
+                marks.append(
+                    f'<g class="{key}" style="{_hue(source)}" transform="translate({x:.1f} {y:.1f})">'
+                    f'<title>{escape(label(source))}</title><circle r="10"/><text>{stem_of(source) + 1}</text></g>'
+                )
+    frame = '<circle r="50"/><path d="M-8 0H8M0-8V8"/><text x="73">0°</text><text y="-69">90°</text>'
+    picture = f'<svg viewBox="-66 -78 150 144" role="img" aria-label="Where people sit">{frame}{"".join(marks)}</svg>'
+    return picture if marks else ""
 
 
 def _timeline(sources: list[Summary], seconds: float) -> str:
     rows = []
-    for number, source in enumerate(sources, 1):
+    for source in sources:
         bars = "".join(
             f'<i style="left:{start / seconds:.3%};width:{(end - start) / seconds:.3%}"'
             f' title="{_clock(round(start, 1))} to {_clock(round(end, 1))}"></i>'
             for start, end in source["active"]
         )
-        hue = 205 + 137 * (number - 1)
-        rows.append(f'<span>Source {number}</span><div class="strip who" style="--hue:{hue}">{bars}</div>')
+        rows.append(f'<span>{_name(source)}</span><div class="strip who" style="{_hue(source)}">{bars}</div>')
     return "\n".join(rows) or "<span></span><p>No source was found.</p>"
+
+
+def _turns(sources: list[Summary]) -> str:
+    return "\n".join(
+        f'<button data-row="{row}" data-start="{start}" data-end="{end}" style="{_hue(sources[row])}">'
+        f"<time>{_minutes(int(start))}</time>{_name(sources[row])}<small>{_length(end - start)}</small></button>"
+        for start, end, row in in_order(source["active"] for source in sources)
+    )
 
 
 def _ticks(seconds: float) -> str:
@@ -105,7 +163,13 @@ def _ticks(seconds: float) -> str:
 
 
 def _clock(seconds: float) -> str:
-    if seconds < 60:
-        return f"{seconds:g} s"
+    return f"{seconds:g} s" if seconds < 60 else _minutes(seconds)
+
+
+def _length(seconds: float) -> str:
+    return _clock(round(seconds, 1 if seconds < 10 else 0))
+
+
+def _minutes(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"

@@ -7,16 +7,21 @@ from typing import Any
 import numpy as np
 
 import rtbss
+from rtbss.files import recorded_pipe
 from rtbss.files.corpus import Take, assign_folders
+from rtbss.files.inputs import AudioInput
 from rtbss.files.job import Job, Outcome, Pieces, Progress
+from rtbss.files.pipe import RawInput
 from rtbss.files.settings import Settings
-from rtbss.storage.reading import PathLike, Recording, as_paths
+from rtbss.files.wav_pipe import WavInput
+from rtbss.storage.reading import PathLike, as_paths
 
+Input = PathLike | Sequence[PathLike] | RawInput | WavInput
 PROGRESS_AFTER_PASS = (0.0, 0.02, 0.3)  # roughly how much of the time has gone after the scan and the survey
 
 
 def separate_file(
-    path: PathLike | Sequence[PathLike],
+    path: Input,
     output: PathLike,
     *,
     force: bool = False,
@@ -28,7 +33,8 @@ def separate_file(
     """Write ``source_1.wav``, ..., ``background.wav`` and ``summary.json`` to ``output/<name>/``.
 
     Args:
-        path: An audio or video file, or a list with one file per microphone.
+        path: An audio or video file, or a list with one file per microphone, or of consecutive files with `join`. A
+            `WavInput` or a `RawInput` is first kept as ``input.wav``, in a new folder.
         force: Replace an earlier result. Otherwise the same result is kept, and another is refused.
         save_profile: Where to save what was learned about the room.
         threads: Cores to use; all by default.
@@ -38,19 +44,23 @@ def separate_file(
     Raises:
         InputError, OSError: The folder is then as it was before.
     """
-    take = Take.of(as_paths(path))
+    chosen, profile_path = Settings(**settings), Path(save_profile) if save_profile else None
+    if isinstance(path, RawInput | WavInput):
+        job = Job(recorded_pipe.TAKE, Path(output), chosen, force, profile_path)
+        job, kept = recorded_pipe.keep_pipe(chosen.excerpt(path), job)
+        return job.run(kept, _pieces(kept, chosen, threads, progress or (lambda _: None)))
+    take = Take.given(as_paths(path), chosen.join)
     [folder] = assign_folders([take], Path(output))
-    job = Job(take, folder, Settings(**settings), force, Path(save_profile) if save_profile else None)
-    return run_offline(job, threads, progress)
+    return run_offline(Job(take, folder, chosen, force, profile_path), threads, progress)
 
 
 def run_offline(job: Job, threads: int | None = None, progress: Progress | None = None) -> Outcome:
     """Open the job's take, and separate it."""
-    recording = job.settings.open(job.take.paths)
+    recording = job.settings.open(job.take.parts)
     return job.run(recording, _pieces(recording, job.settings, threads, progress or (lambda _: None)))
 
 
-def _pieces(recording: Recording, settings: Settings, threads: int | None, progress: Progress) -> Pieces:
+def _pieces(recording: AudioInput, settings: Settings, threads: int | None, progress: Progress) -> Pieces:
     passes = rendered = 0
 
     def report(read: int) -> None:
@@ -75,6 +85,8 @@ def _pieces(recording: Recording, settings: Settings, threads: int | None, progr
         settings.seed,
         threads=threads,
         fixed_filters=settings.fixed_filters,
+        max_sources=settings.max_sources,
+        profile=settings.read_profile(),
     ):
         yield piece
         rendered += len(piece.background)

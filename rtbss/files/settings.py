@@ -1,16 +1,22 @@
 """The options that decide what a run writes."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from rtbss.checks import check_settings
+import rtbss
+from rtbss.checks import check_channels, check_learns_profile, check_most_sources, check_rate, check_settings
 from rtbss.errors import InputError
-from rtbss.files.summary import digest
+from rtbss.files.inputs import AudioInput, Excerpt, Joined
+from rtbss.files.notes import layout_of
+from rtbss.files.summary import Summary, digest
 from rtbss.methods import METHODS, names_with
+from rtbss.storage.names import profile_file
 from rtbss.storage.reading import PathLike, Recording, as_paths, check_selection
 from rtbss.storage.writing import check_format
 
@@ -20,13 +26,17 @@ class Settings:
     """The keyword options of `separate_file` and `separate_many`.
 
     Attributes:
-        sources, method, seed, fixed_filters: As for `rtbss.separate`.
+        sources, max_sources, method, seed, fixed_filters: As for `rtbss.separate`.
+        profile: A saved profile, or the folder of an earlier result, whose people keep their stems and names.
         filters: Known room responses, one multichannel file per source.
         channels, start, duration, track: What to read, as for `Recording`.
+        join: The files are consecutive parts of one recording.
+        output_rate: Of the stems, in hertz. By default the input's.
         format: ``"wav"`` (float, which cannot clip), ``"wav24"``, ``"wav16"``, ``"flac"`` or ``"flac16"``.
         mono: Write each stem at its strongest microphone only.
         dry: Also write each source without the room. Needs ``"mdct"`` or ``"leglaive2017"``.
         report: Also write ``report.html``.
+        positions, ambix: For azimuths, as for `rtbss.Profile.azimuths`. `positions` may also be a text file.
     """
 
     sources: int | None = None
@@ -42,19 +52,61 @@ class Settings:
     mono: bool = False
     dry: bool = False
     report: bool = False
+    max_sources: int | None = None
+    profile: PathLike | None = None
+    join: bool = False
+    output_rate: int | None = None
+    positions: Any = None
+    ambix: bool = False
 
     def __post_init__(self) -> None:
         # Absolute, since a cluster's workers have working folders of their own.
         object.__setattr__(self, "filters", [path.absolute() for path in as_paths(self.filters or ())])
         check_settings(self.sources, self.method, bool(self.filters), self.fixed_filters)
+        self._check_count()
+        if self.profile is not None:
+            if not isinstance(self.profile, str | os.PathLike):
+                raise InputError("profile must be the path of a saved profile, or of a result's folder")
+            object.__setattr__(self, "profile", profile_file(self.profile).absolute())
+            check_learns_profile(self.method, bool(self.filters), "a profile")
+        if self.layout:
+            check_learns_profile(self.method, bool(self.filters), "the microphones' layout")
+        if self.output_rate is not None:
+            object.__setattr__(self, "output_rate", check_rate(self.output_rate))
         check_selection(self.channels, self.start, self.duration)
         check_format(self.format)
         if self.dry and not METHODS[self.method].gives_dry:
             raise InputError(f"only the {names_with('gives_dry')} method gives dry sources: add --method mdct")
 
-    def open(self, paths: Sequence[PathLike]) -> Recording:
-        """The chosen part of a take."""
-        return Recording(paths, self.channels, self.start, self.duration, self.track)
+    @cached_property
+    def layout(self) -> Summary | None:
+        """The microphones', as a summary holds it."""
+        return layout_of(self.positions, self.ambix)
+
+    def open(self, parts: Sequence[Sequence[PathLike]]) -> AudioInput:
+        """What is chosen of a take, given the files of each of its consecutive parts."""
+        if len(parts) == 1:
+            return Recording(parts[0], self.channels, self.start, self.duration, self.track)
+        whole = Joined([Recording(paths, self.channels, track=self.track) for paths in parts])
+        return Excerpt(whole, None, self.start, self.duration)
+
+    def excerpt(self, pipe: AudioInput) -> AudioInput:
+        """What is chosen of a pipe."""
+        if self.track or self.join:
+            raise InputError("a pipe has one track and one part, so it takes no --track or --join")
+        return Excerpt(pipe, self.channels, self.start, self.duration)
+
+    def check_input(self, audio: AudioInput) -> None:
+        """Refuse at once what these settings cannot be used on."""
+        check_channels(audio.channels)
+        check_rate(audio.sample_rate)
+        check_format(self.format, 1 if self.mono else audio.channels)
+        if self.layout:
+            layout_of(self.layout["positions"], self.ambix, audio.channels)
+
+    def read_profile(self) -> "rtbss.Profile | None":
+        """The one to start from, if there is one."""
+        return rtbss.Profile.load(self.profile) if self.profile else None
 
     def read_filters(self, sample_rate: int, channels: int) -> np.ndarray | None:
         """The room responses, if there are any, as ``(sources, taps, channels)``."""
@@ -69,14 +121,18 @@ class Settings:
         return as_paths(self.filters)
 
     def may_replace(self, profile: Path) -> bool:
-        """Whether saving a profile there needs no `force`."""
-        return False
+        """Whether saving a profile there needs no `force`: a run may update the one that it started from."""
+        return self.profile is not None and profile.exists() and profile.samefile(self.profile)
 
     def stored(self) -> dict[str, Any]:
         """Whatever changes the stems, as a summary holds it. Files count by their content."""
         stored = {"command": "separate", **asdict(self)}
-        del stored["dry"], stored["report"]
-        stored["fixed_filters"] = self.fixed_filters or None  # as in the summaries that lack it
+        del stored["dry"], stored["report"], stored["positions"], stored["ambix"]
+        stored |= {name: stored[name] or None for name in ("fixed_filters", "join")}  # as in summaries that lack them
+        stored["profile"] = self.profile and digest(Path(self.profile))
         stored["channels"] = self.channels and list(self.channels)
         stored["filters"] = [digest(path) for path in as_paths(self.filters)]
         return {name: value.item() if isinstance(value, np.generic) else value for name, value in stored.items()}
+
+    def _check_count(self) -> None:
+        check_most_sources(self.max_sources, self.sources)

@@ -1,12 +1,13 @@
 """The live engine on a file or a pipe, with its latency taken out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import inspect
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from io import BufferedIOBase
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,17 +16,21 @@ from rtbss.checks import check_settings
 from rtbss.errors import InputError
 from rtbss.files import recorded_pipe
 from rtbss.files.corpus import Take, assign_folders
-from rtbss.files.job import AudioInput, Job, Outcome, Pieces, Progress, check_profile_path
+from rtbss.files.inputs import AudioInput
+from rtbss.files.job import Job, Outcome, Pieces, Progress
 from rtbss.files.pipe import RawInput, encode, sample_type
+from rtbss.files.separating import Input
 from rtbss.files.settings import Settings
-from rtbss.files.summary import digest
+from rtbss.files.summary import stem_of
+from rtbss.files.wav_pipe import WavInput
 from rtbss.result import Separation
+from rtbss.signal.blocks import resampled
+from rtbss.signal.turns import TurnEvent, TurnFollower
 from rtbss.storage.failures import naming
 from rtbss.storage.reading import PathLike, as_paths
-from rtbss.storage.writing import check_format
 from rtbss.streaming.alignment import LatencyTrim
 
-Input = PathLike | Sequence[PathLike] | RawInput
+OnEvent = Callable[[TurnEvent], object]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,12 +39,10 @@ class StreamSettings(Settings):
 
     Attributes:
         max_sources, latency_ms, frozen: As for `rtbss.Separator`.
-        profile: A saved room profile to start from.
     """
 
     max_sources: int = 4
     latency_ms: float | None = None
-    profile: PathLike | None = None
     frozen: bool = False
 
     def __post_init__(self) -> None:
@@ -49,11 +52,7 @@ class StreamSettings(Settings):
             raise InputError("a frozen stream learns nothing, so it needs a profile: add --profile")
 
     def stored(self) -> dict[str, Any]:
-        return {**super().stored(), "profile": self.profile and digest(Path(self.profile)), "command": "stream"}
-
-    def may_replace(self, profile: Path) -> bool:
-        """A stream may update the profile that it started from."""
-        return self.profile is not None and profile.exists() and profile.samefile(self.profile)
+        return {**super().stored(), "command": "stream"}
 
     def separator(self, sample_rate: int, channels: int) -> "rtbss.Separator":
         """The engine with these settings."""
@@ -66,9 +65,12 @@ class StreamSettings(Settings):
             self.method,
             self.read_filters(sample_rate, channels),
             seed=self.seed,
-            profile=rtbss.Profile.load(Path(self.profile)) if self.profile else None,
+            profile=self.read_profile(),
             frozen=self.frozen,
         )
+
+    def _check_count(self) -> None:
+        """Here `sources` overrides `max_sources`, which has a default."""
 
 
 def stream_blocks(separator: "rtbss.Separator", blocks: Iterable[np.ndarray]) -> Iterator[Separation]:
@@ -88,22 +90,23 @@ def stream_file(
     force: bool = False,
     save_profile: PathLike | None = None,
     progress: Progress | None = None,
+    on_event: OnEvent | None = None,
     **settings: Any,
 ) -> Outcome:
     """Like `separate_file`, but as it would sound live. See `StreamSettings` for `settings`.
 
-    `audio` may also be a `RawInput`. That gets a new folder, where it is recorded as it arrives, and is kept
-    whatever goes wrong.
+    `audio` may also be a `RawInput` or a `WavInput`. That gets a new folder, where it is recorded as it arrives, and
+    is kept whatever goes wrong. `on_event` is told who starts and stops, as by `rtbss.TurnFollower`.
     """
-    chosen = StreamSettings(**settings)
-    take, opened = _open(audio, chosen)
-    profile_path = Path(save_profile) if save_profile else None
-    if isinstance(opened, RawInput):
-        _check_profile_path(profile_path, force, take, chosen)
-        return _record(opened, Path(output), chosen, profile_path)
-    [folder] = assign_folders([take], Path(output))
-    job = Job(take, folder, chosen, force, profile_path)
-    return job.run(opened, _pieces(opened, chosen, bool(save_profile), progress))
+    job, opened = _open(audio, Path(output), StreamSettings(**settings), force, save_profile)
+    if not job.take.paths:
+        return _record(opened, job, on_event)
+    job = replace(job, folder=assign_folders([job.take], job.folder)[0])
+    outcome = job.run(opened, pieces := _pieces(opened, job, on_event, progress))
+    if on_event and inspect.getgeneratorstate(pieces) == inspect.GEN_CREATED:  # the folder held the result already
+        for event in _stored_events(outcome):
+            on_event(event)
+    return outcome
 
 
 def stream_pipe(
@@ -113,60 +116,85 @@ def stream_pipe(
     encoding: str = "f32le",
     force: bool = False,
     save_profile: PathLike | None = None,
+    on_event: OnEvent | None = None,
     **settings: Any,
 ) -> tuple[str, ...]:
     """Write raw samples to `sink` as the input arrives, and return the notices.
 
     A frame holds each stem at every microphone, then the background at every microphone. With
-    ``mono=True`` it holds one channel for each. See `StreamSettings` for `settings`.
+    ``mono=True`` it holds one channel for each. See `stream_file` for the rest.
     """
     from rtbss.signal.microphones import StrongestMicrophones  # it brings numba, which is slow to import
 
     chosen = StreamSettings(**settings)
-    if chosen.report or chosen.dry or chosen.format != "wav":
-        raise InputError("--format, --dry and --report are for a folder, not for a pipe: add -o DIR")
+    if chosen.report or chosen.dry or chosen.layout or chosen.format != "wav":
+        raise InputError("--format, --dry, --report and azimuths are for a folder, not for a pipe: add -o DIR")
     sample_type(encoding)
-    take, opened = _open(audio, chosen)
-    _check_profile_path(save_profile, force, take, chosen)
-    clipped, strongest = 0, None
-    with naming(opened.label), closing(_pieces(opened, chosen, bool(save_profile), None)) as pieces:
+    job, opened = _open(audio, Path(), chosen, force, save_profile)
+    job.check_saving(job.take.paths + chosen.files())
+    last: list[Separation] = []
+
+    def frames(pieces: Pieces) -> Iterator[np.ndarray]:
+        strongest = None
         for piece in pieces:
-            images = np.concatenate([piece.stems, piece.background[None]])
+            last[:], images = [piece], np.concatenate([piece.stems, piece.background[None]])
             if chosen.mono:
                 strongest = strongest or StrongestMicrophones(opened.sample_rate, len(images), opened.channels)
-            data, count = encode(strongest.process(images) if strongest else images.swapaxes(0, 1), encoding)
+            yield strongest.process(images) if strongest else np.hstack(list(images))
+
+    clipped = 0
+    with naming(opened.label), closing(_pieces(opened, job, on_event, None)) as pieces:
+        for block in resampled(frames(pieces), opened.sample_rate, chosen.output_rate or opened.sample_rate):
+            data, count = encode(block, encoding)
             sink.write(data)
             sink.flush()
             clipped += count
-    if save_profile and piece.profile:
-        piece.profile.save(Path(save_profile))
+    if job.save_profile and last[0].profile:
+        last[0].profile.save(job.save_profile)
     clipping = (f"{clipped} samples were clipped, which f32le avoids",) if clipped else ()
-    return opened.notices + piece.notices + clipping
+    return opened.notices + last[0].notices + clipping
 
 
-def _open(audio: Input, settings: Settings) -> tuple[Take, AudioInput]:
-    if not isinstance(audio, RawInput):
-        return Take.of(as_paths(audio)), settings.open(as_paths(audio))
-    if settings.channels or settings.start or settings.duration or settings.track:
-        raise InputError("a pipe is used whole; choose channels and times in the program that feeds it")
-    return Take((), Path(recorded_pipe.NAME)), audio
+def _open(
+    audio: Input, output: Path, settings: StreamSettings, force: bool, save_profile: PathLike | None
+) -> tuple[Job, AudioInput]:
+    piped = isinstance(audio, RawInput | WavInput)
+    take = recorded_pipe.TAKE if piped else Take.given(as_paths(audio), settings.join)  # type: ignore[arg-type]
+    opened = settings.excerpt(audio) if piped else settings.open(take.parts)  # type: ignore[arg-type]
+    return Job(take, output, settings, force, Path(save_profile) if save_profile else None), opened
 
 
-def _check_profile_path(path: PathLike | None, force: bool, take: Take, settings: StreamSettings) -> None:
-    if path:
-        check_profile_path(Path(path), force or settings.may_replace(Path(path)), take.paths + settings.files())
-
-
-def _record(pipe: RawInput, output: Path, settings: StreamSettings, save_profile: Path | None) -> Outcome:
+def _record(pipe: AudioInput, job: Job, on_event: OnEvent | None) -> Outcome:
+    job.check_saving(job.settings.files())
     with naming(pipe.label):
-        check_format(settings.format, 1 if settings.mono else pipe.channels)
-        separator = settings.separator(pipe.sample_rate, pipe.channels)
+        job.settings.check_input(pipe)
+        separator = _separator(pipe, job)
     with separator:
-        separate = partial(_separate, separator, with_profile=bool(save_profile))
-        return recorded_pipe.record_pipe(pipe, output, settings, separator.stem_count, separate, save_profile)
+        return recorded_pipe.record_pipe(pipe, job, separator.stem_count, partial(_separate, separator, job, on_event))
 
 
-def _pieces(audio: AudioInput, settings: StreamSettings, with_profile: bool, progress: Progress | None) -> Pieces:
+def _separator(audio: AudioInput, job: Job) -> "rtbss.Separator":
+    return cast(StreamSettings, job.settings).separator(audio.sample_rate, audio.channels)
+
+
+def _told(pieces: Iterable[Separation], on_event: OnEvent) -> Iterator[Separation]:
+    """Each piece is handed on before its events, so that their audio is there already."""
+    follower = TurnFollower()
+    for piece in pieces:
+        yield piece
+        for event in follower.add(piece):
+            on_event(event)
+    for event in follower.finish():
+        on_event(event)
+
+
+def _stored_events(outcome: Outcome) -> list[TurnEvent]:
+    turns = [(stem_of(source), *turn) for source in outcome.summary["sources"] for turn in source["active"]]
+    starts = [TurnEvent(start, "start", stem) for stem, start, _ in turns]
+    return sorted(starts + [TurnEvent(end, "stop", stem) for stem, _, end in turns])
+
+
+def _pieces(audio: AudioInput, job: Job, on_event: OnEvent | None, progress: Progress | None) -> Pieces:
     """As `_separate`, but nothing is loaded before the first piece is asked for."""
 
     def watched() -> Iterator[np.ndarray]:
@@ -177,11 +205,11 @@ def _pieces(audio: AudioInput, settings: StreamSettings, with_profile: bool, pro
             if progress and audio.frames:
                 progress(min(1.0, frames / audio.frames))
 
-    with settings.separator(audio.sample_rate, audio.channels) as separator:
-        yield from _separate(separator, watched(), with_profile)
+    with _separator(audio, job) as separator:
+        yield from _separate(separator, job, on_event, watched())
 
 
-def _separate(separator: "rtbss.Separator", blocks: Iterable[np.ndarray], with_profile: bool) -> Pieces:
+def _separate(separator: "rtbss.Separator", job: Job, on_event: OnEvent | None, blocks: Iterable[np.ndarray]) -> Pieces:
     """The stream, and then an empty piece with the notices and the profile."""
     channels_differ = False
 
@@ -191,7 +219,8 @@ def _separate(separator: "rtbss.Separator", blocks: Iterable[np.ndarray], with_p
             channels_differ = channels_differ or bool((block != block[:, :1]).any())
             yield block
 
-    for piece in stream_blocks(separator, watched()):
+    pieces = stream_blocks(separator, watched())
+    for piece in _told(pieces, on_event) if on_event else pieces:
         yield piece
     notices = list(piece.notices)
     if separator.bad_samples:
@@ -206,6 +235,6 @@ def _separate(separator: "rtbss.Separator", blocks: Iterable[np.ndarray], with_p
         stems=piece.stems[:, :0],
         background=piece.background[:0],
         dry=None if piece.dry is None else piece.dry[:, :0],
-        profile=separator.profile() if with_profile else None,
+        profile=separator.profile() if job.save_profile or not job.settings.filters else None,
         notices=tuple(notices),
     )

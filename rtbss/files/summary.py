@@ -2,11 +2,14 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from rtbss.storage.names import SUMMARY
+from rtbss.storage.names import RESULT_FILE, SUMMARY
+from rtbss.storage.writing import FORMATS
 
 FORMAT, VERSION = "rtbss-summary", 1
 
@@ -52,6 +55,38 @@ def read_summary(folder: Path) -> Summary | None:
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return None
     return summary if sound else None
+
+
+def stem_of(source: Summary) -> int:
+    """From 0. After an edit, that is not its place in the list."""
+    return int(re.split(r"[_.]", source["file"])[1]) - 1
+
+
+def audio_files(summary: Summary) -> list[str]:
+    """The names of the stems, the background and any dry sources."""
+    entries = [*summary["sources"], summary["background"]]
+    return [entry[key] for key in ("file", "dry_file") for entry in entries if key in entry]
+
+
+def is_whole(summary: Summary) -> bool:
+    """Whether it has all that an edit goes by, and names only a result's own files."""
+    try:
+        stems, files = list(map(stem_of, summary["sources"])), audio_files(summary)
+        entries = [*summary["sources"], summary["background"]]
+        times = [time for source in summary["sources"] for start, end in source["active"] for time in (start, end)]
+        numbers = [summary[key] for key in ("sample_rate", "frames", "channels", "gain")]
+        return (
+            all(map(RESULT_FILE.fullmatch, files))
+            and (len(set(stems)), len(set(files))) == (len(stems), len(files))
+            and all(isinstance(each, Real) for each in (*times, *(entry["share"] for entry in entries)))
+            and all(each > 0 for each in numbers)
+            and all(entry["microphone"] in (None, *range(1, summary["channels"] + 1)) for entry in entries)
+            and all(isinstance(notice, str) for notice in summary["notices"])
+            and summary["settings"]["format"] in FORMATS
+            and "mono" in summary["settings"]
+        )
+    except (ValueError, LookupError, TypeError):
+        return False
 
 
 def write_summary(path: Path, contents: Summary) -> Summary:

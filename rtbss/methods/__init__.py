@@ -14,6 +14,7 @@ class Traits(NamedTuple):
     takes_filters: bool = False
     needs_filters: bool = False
     gives_dry: bool = False
+    knows_people: bool = True
     instead: str = "wiener"
 
 
@@ -21,7 +22,7 @@ METHODS = {
     "wiener": Traits("stft"),
     "mask": Traits("stft"),
     "mdct": Traits("mdct", takes_filters=True, gives_dry=True),
-    "taghia2012": Traits(None, instead="mask"),
+    "taghia2012": Traits(None, knows_people=False, instead="mask"),
     "leglaive2017": Traits(None, takes_filters=True, needs_filters=True, gives_dry=True, instead="mdct"),
 }
 

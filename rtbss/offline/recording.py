@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from rtbss.models.gaussian.spatial import SpatialPosterior
 from rtbss.offline.pieces import Joiner, Piece, cut, spans
 from rtbss.offline.reader import Reader
 from rtbss.offline.rendering import PieceRenderer, Rendering
-from rtbss.profile import Profile
+from rtbss.offline.reseating import Reseating
+from rtbss.profile import Profile, check_profile
 from rtbss.result import Separation
 from rtbss.signal.channels import ChannelMeter, Channels
 from rtbss.signal.wiring import Change, Wiring
@@ -35,6 +37,8 @@ def separate(
     *,
     threads: int | None = None,
     fixed_filters: bool = False,
+    max_sources: int | None = None,
+    profile: Profile | None = None,
 ) -> Separation:
     """Split a recording into one stem per source, and the background.
 
@@ -47,6 +51,8 @@ def separate(
         seed: For the random start. ``"wiener"`` and ``"mask"`` have none.
         threads: Cores to use; None is all. The result does not depend on it.
         fixed_filters: Keep `filters` as they are, where ``"leglaive2017"`` would go on to learn them.
+        max_sources: If more than this are counted, the recording is separated as if `sources` were this.
+        profile: Of an earlier recording. Its people keep their stems, which are silent if they are absent.
 
     Raises:
         InputError: For bad arguments or bad audio. It is a `ValueError`.
@@ -60,9 +66,8 @@ def separate(
         True
     """
     audio = checks.check_audio(audio)
-    parts = separate_blocks(
-        lambda: [audio], sample_rate, sources, method, filters, seed, threads=threads, fixed_filters=fixed_filters
-    )
+    options: Any = {"threads": threads, "fixed_filters": fixed_filters, "max_sources": max_sources, "profile": profile}
+    parts = separate_blocks(lambda: [audio], sample_rate, sources, method, filters, seed, **options)
     whole = first = next(parts)
     if len(first.background) == len(audio):
         return whole
@@ -87,11 +92,13 @@ def separate_blocks(
     *,
     threads: int | None = None,
     fixed_filters: bool = False,
+    max_sources: int | None = None,
+    profile: Profile | None = None,
 ) -> Iterator[Separation]:
     """`separate` in bounded memory: consecutive parts of the result, all with the same stems.
 
-    `read` gives the recording from its start, as blocks of any size, and is called up to three times. Each
-    part's profile, notices and bound hold what has been learned up to it.
+    `read` gives the recording from its start, as blocks of any size, and is called up to three times, or four
+    with `max_sources`. Each part's profile, notices and bound hold what has been learned up to it.
 
     Example:
         >>> import rtbss
@@ -102,6 +109,9 @@ def separate_blocks(
         3
     """
     checks.check_settings(sources, method, filters is not None, fixed_filters)
+    checks.check_most_sources(max_sources, sources)
+    if profile is not None:
+        checks.check_learns_profile(method, filters is not None, "a profile")
     sample_rate, seed = checks.check_rate(sample_rate), checks.whole_number("the seed", seed, 0, np.inf)
     sources = None if sources is None else int(sources)
     cores = core_count(None if threads is None else checks.whole_number("threads", threads, 1, np.inf))
@@ -118,9 +128,15 @@ def separate_blocks(
     channels, changes, clip = _scan(pieces(), sample_rate, blind=filters is None)
     if filters is not None:
         filters = checks.check_filters(filters, sources, len(channels.gains))
+        checks.check_most_sources(max_sources, len(filters))
+    if profile is not None:
+        check_profile(profile, len(channels.gains))
     chosen = methods.load(method)(sample_rate, sources, filters, seed, bool(fixed_filters))
     with use_cores(cores):
         survey = chosen.survey(stretches(), channels, changes)
+        if max_sources and survey.found > max_sources:
+            chosen = replace(chosen, sources=int(max_sources))
+            survey = chosen.survey(stretches(), channels, changes)
     stem_count, notices = sources or survey.found, channels.notices()
     notices += tuple(
         f"channel {each.channel + 1} was muted, joined or changed, and was learned anew"
@@ -130,7 +146,8 @@ def separate_blocks(
         notices += (f"only {survey.found} of the {sources} sources could be found; the other stems are silent",)
     renderer = PieceRenderer(chosen, stem_count, methods.METHODS[method].gives_dry)
     rendered = renderer.render(pieces(), survey.parts, cores, several=clip is None)
-    yield from _parts(rendered, survey, sample_rate, notices)
+    parts = _parts(rendered, survey, sample_rate, notices)
+    yield from parts if profile is None else map(Reseating(profile, survey, stem_count).apply, parts)
 
 
 def _parts(

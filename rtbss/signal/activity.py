@@ -1,5 +1,7 @@
 """How much of a recording each stem holds, and when it sounds."""
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 
 from rtbss.signal.levels import SHORTEST_PAUSE_SECONDS, rank_microphones, sounds
@@ -11,6 +13,17 @@ BANG_SECONDS = 0.5  # the loudest moments, up to this long in all, do not set a 
 LEVEL_SECONDS = 10  # over which a stream's peak level falls to 1/e
 
 Intervals = list[tuple[float, float]]
+
+
+def bridged(intervals: Iterable[Sequence[float]]) -> Intervals:
+    """In order, with those that overlap or have only a short pause between them as one."""
+    joined: Intervals = []
+    for start, end in sorted(map(tuple, intervals)):
+        if joined and round(start - joined[-1][1], 3) < SHORTEST_PAUSE_SECONDS:
+            start, earlier_end = joined.pop()
+            end = max(end, earlier_end)
+        joined.append((start, end))
+    return joined
 
 
 class ActivityMeter:
@@ -74,11 +87,7 @@ class ActivityMeter:
 
     def _stretches(self, sounding: np.ndarray) -> Intervals:
         edges = np.flatnonzero(np.diff(sounding, prepend=False, append=False))
-        joined: Intervals = []
-        for start, end in (np.minimum(edges * self._cell_frames, self.frames) / self._rate).reshape(-1, 2):
-            if joined and round(start - joined[-1][1], 3) < SHORTEST_PAUSE_SECONDS:
-                start = joined.pop()[0]
-            joined.append((float(start), float(end)))
+        joined = bridged((np.minimum(edges * self._cell_frames, self.frames) / self._rate).reshape(-1, 2).tolist())
         shortest = min(SHORTEST_SOUND_SECONDS, self.frames / self._rate / 2)
         return [(start, end) for start, end in joined if round(end - start, 6) >= shortest]
 

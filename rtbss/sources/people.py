@@ -25,6 +25,7 @@ MANY_EVENTS = 60.0  # beyond which such ties count by their rate, since a few in
 SMALL, SMALL_EVENTS = 1.4, 3.5  # the prior: nats for a place with no events to join another; the events that halve it
 MOVED = 2.0  # nats for two that were never heard in the same period, or with the same wiring
 HANDED_OVER, HANDOVER_SECONDS = 8.0, 2.0  # nats for a direction that starts as another stops, while others talk on
+SAME_SEAT, OTHER_SEAT = 1.0, 2.5  # the most nats that a seat says on another occasion: more names a stranger in it
 HELD = 1.0  # nats for what a stream has decided so far, so that it does not waver
 LEAST_EVENTS, LEAST_SHARE = 3.0, 0.005  # for a stem: more than a knock or two, and that part of all events
 ODD, ODD_SHARE, RESEMBLES = 4.0, 0.02, 0.45  # nats for a place with this part of the events, at this cosine to another
@@ -91,6 +92,10 @@ class Sketch(NamedTuple):
         odd = self._odd_moments()
         prior = SMALL / (1 + events / SMALL_EVENTS) + HELD * self._as_seated() + ODD * (odd | odd.T)
         return self._nearness() + voices.sameness(self.voice, self.alone) + when + prior
+
+    def same_person_again(self) -> np.ndarray:
+        """The score of each pair if they were heard on different occasions, between which people change seats."""
+        return np.clip(self._nearness(), -OTHER_SEAT, SAME_SEAT) + voices.sameness(self.voice, self.alone)
 
     def own_events(self) -> np.ndarray:
         """Those that count toward a stem. Where people take turns, whoever is never heard alone is the crowd."""

@@ -13,6 +13,7 @@ from rtbss.transforms.grid import Grid
 
 DESCRIBED_SECONDS = 0.08  # alone for each event, which is about a third of their length
 CHANCE_SECONDS = 1.0  # that one of several may look alone for
+EARLIER_SEAT = 0.3  # of the latest recording, that all before count for: more remembers a seat, and blurs a move
 KNOWN_WEIGHT, KNOWN_EVENTS = 100.0, 20.0  # what a source is credited with if only its covariance is known
 
 
@@ -30,6 +31,7 @@ class Place:
         direction: On the input's channels, if a search has found one.
         name: Its number in a tracker.
         stem: The stem that it has been heard on.
+        person: What the user calls whoever is there.
     """
 
     scatter: np.ndarray
@@ -44,6 +46,7 @@ class Place:
     direction: Directions | None = None
     name: int = -1
     stem: int | None = None
+    person: str | None = None
 
     @classmethod
     def of(cls, cells: Cells, span: slice, shares: np.ndarray, events: float) -> "Place":
@@ -90,8 +93,13 @@ class Place:
         """As another recording may know it."""
         return replace(self, first_heard=np.inf, last_heard=-np.inf, faint_events=0.0, stale_events=0.0)
 
+    def followed_by(self, later: "Place") -> "Place":
+        """The same person in a `later` recording, whose seat counts most, however short it is."""
+        fading = np.float32(min(1, EARLIER_SEAT * later.weight.sum() / (self.weight.sum() + 1e-9)))
+        return replace(self, scatter=fading * self.scatter, weight=fading * self.weight) + later
+
     def __add__(self, other: "Place") -> "Place":
-        """It keeps this one's name and, where both have one, the later direction and the larger one's stem."""
+        """It keeps this one's name and, where both have one, the later direction and the larger one's labels."""
         sums = ("scatter", "weight", "events", "faint_events", "stale_events", "alone", "voice")
         earlier, later = sorted((self, other), key=lambda place: place.last_heard)
         smaller, larger = sorted((self, other), key=lambda place: place.events)
@@ -102,6 +110,7 @@ class Place:
             last_heard=later.last_heard,
             direction=later.direction or earlier.direction,
             stem=smaller.stem if larger.stem is None else larger.stem,
+            person=larger.person or smaller.person,
         )
 
 

@@ -42,9 +42,8 @@ class Basis(NamedTuple):
 
     def scatter(self, deviation: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """The reverse of `deviation`."""
-        size = self.from_input.shape[1]
-        packed = (deviation + weight[..., None] * self.room).reshape(*weight.shape, size, size) / _lengths(size)
-        return (self.to_input @ hermitian.unpack(packed) @ self.to_input.conj().mT).astype(np.complex64)
+        whitened = square(deviation + weight[..., None] * self.room)
+        return (self.to_input @ whitened @ self.to_input.conj().mT).astype(np.complex64)
 
 
 @dataclass(frozen=True)
@@ -64,6 +63,11 @@ class RoomSound:
         earlier, lift = min(self.frames, REMEMBERED_FRAMES), _lift(channels)
         frames = earlier + spectra.shape[1]
         return RoomSound((earlier * self.covariance + lift @ scatter @ lift.T / BAND_BINS) / frames, frames)
+
+    def channels(self) -> Channels:
+        """Those that it was heard on, at their levels."""
+        power = np.einsum("bii->i", self.covariance).real
+        return Channels(np.flatnonzero(power), (np.cumsum(power > 0) - 1).clip(0), np.sqrt(power), 1.0)
 
     def basis(self, channels: Channels) -> Basis:
         room = channels.reduction @ self.covariance @ channels.reduction.T
@@ -120,6 +124,12 @@ def in_bands(tiled: np.ndarray) -> np.ndarray:
 def flat(packed: np.ndarray) -> np.ndarray:
     """Packed Hermitian matrices as vectors whose dot product is ``tr(a b)``."""
     return (packed * _lengths(packed.shape[-1])).reshape(*packed.shape[:-2], packed.shape[-1] ** 2)
+
+
+def square(vectors: np.ndarray) -> np.ndarray:
+    """The complex matrices that these are `flat`."""
+    size = round(vectors.shape[-1] ** 0.5)
+    return hermitian.unpack(vectors.reshape(*vectors.shape[:-1], size, size) / _lengths(size))
 
 
 def _lengths(size: int) -> np.ndarray:

@@ -1,14 +1,20 @@
 """What rtbss calls the files that it writes. Names come without a suffix, unless they have only one."""
 
+import os
 import re
+from pathlib import Path
 
+from rtbss.errors import InputError
 from rtbss.limits import MAX_SOURCES
 
 INPUT, BACKGROUND = "input", "background"
 ALL_INPUTS = "all_inputs"  # of a device, where only some are separated
 SUMMARY, REPORT = "summary.json", "report.html"
+TURNS, LABELS, PROFILE = "turns.rttm", "turns.audacity.txt", "people.profile"
 
-RESULT_FILE = re.compile(r"(source_\d+|dry_\d+|background)\.(wav|flac)|report\.html|summary\.json", re.IGNORECASE)
+# What tells of the stems, and can be made again without separating.
+NOTE_FILE = re.compile("|".join(map(re.escape, (SUMMARY, REPORT, TURNS, LABELS, PROFILE))), re.IGNORECASE)
+RESULT_FILE = re.compile(rf"(source_\d+|dry_\d+|background)\.(wav|flac)|{NOTE_FILE.pattern}", re.IGNORECASE)
 FILTER_FILE = re.compile(rf"filter_[1-{MAX_SOURCES}]\.wav", re.IGNORECASE)
 
 
@@ -25,6 +31,15 @@ def dry_names(sources: int) -> list[str]:
 def filter_file(number: int) -> str:
     """The file of a source's room response. Sources count from 1."""
     return f"filter_{number}.wav"
+
+
+def profile_file(path: str | os.PathLike[str]) -> Path:
+    """`path`, or the profile in it if it is a folder."""
+    if not (path := Path(path)).is_dir():
+        return path
+    if not (path / PROFILE).exists():
+        raise InputError(f"{path}: this folder holds no {PROFILE}; name a result's own folder, or a saved profile")
+    return path / PROFILE
 
 
 def _numbered(kind: str, count: int) -> list[str]:

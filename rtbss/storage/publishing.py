@@ -11,12 +11,13 @@ import re
 import secrets
 import shutil
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import filelock
 
 from rtbss.errors import InputError
+from rtbss.storage.names import SUMMARY
 
 STAGE_PREFIX, STAGED_SUFFIX = ".rtbss-unfinished-", ".part"
 LONGEST_WAIT_SECONDS = 60  # for another run's swap, which takes milliseconds unless that run is suspended
@@ -46,17 +47,20 @@ class FileSet:
         self.found = self._states()
 
     @contextlib.contextmanager
-    def replacing(self, keep: Mapping[str, Path] | None = None) -> Iterator[Stage]:
+    def replacing(
+        self, keep: Mapping[str, Path] | None = None, goes: Callable[[str], bool] = lambda _: True
+    ) -> Iterator[Stage]:
         """Gather new files out of sight. If the block completes, they take the place of all that were found.
 
-        The old files leave in reverse order of their names, and the new ones arrive in order. Those named in `keep`
-        are moved to the path that it gives.
+        The old files leave in reverse order of their names, and the new ones arrive in order, but a summary leaves
+        first and arrives last. Those named in `keep` are moved to the path that it gives. One stays where it is if no
+        new file has its name, and `goes` is false of that.
         """
         created = not os.path.lexists(self.folder)
         try:
             with _staging(self.folder, create=True) as stage:
                 yield lambda name: _staged(stage, name)
-                new = sorted(path.stem for path in stage.glob("*" + STAGED_SUFFIX))
+                new = _in_order(path.stem for path in stage.glob("*" + STAGED_SUFFIX))
                 for name in new:
                     _sync_file(_staged(stage, name))
                 _take_turn(stage)
@@ -64,13 +68,13 @@ class FileSet:
                     raise ChangedMeanwhileError(
                         f"{self.folder}: something else wrote here meanwhile, and was left as it is"
                     )
-                self._swap(stage, new, keep or {})
+                self._swap(stage, [name for name in self.found if name in new or goes(name)], new, keep or {})
         finally:
             if created:
                 with contextlib.suppress(OSError):
                     self.folder.rmdir()  # succeeds only if it is empty
 
-    def _swap(self, stage: Path, new: list[str], keep: Mapping[str, Path]) -> None:
+    def _swap(self, stage: Path, old: list[str], new: list[str], keep: Mapping[str, Path]) -> None:
         (stage / _OLD).mkdir()
         (stage / _NEW).mkdir()
         with contextlib.ExitStack() as undo:
@@ -79,7 +83,7 @@ class FileSet:
                 undo.callback(_take_back, target, self.folder / name)
                 _move_away(self.folder / name, target)
             undo.callback(_undo_swap, stage)  # first, since a new file may have a kept one's name
-            for name in sorted(self.found.keys() - keep.keys(), reverse=True):
+            for name in reversed(_in_order(old - keep.keys())):
                 if (path := self.folder / name).is_dir() and not path.is_symlink():
                     raise InputError(f"{path}: this is a folder, so nothing was replaced")
                 _move_away(path, stage / _OLD / name)
@@ -171,12 +175,12 @@ def _undo_swap(stage: Path) -> None:
     """Each step can be taken again, so an undoing that is cut short is completed later."""
     if not (stage / _SWAP).exists():
         return
-    for name in sorted((path.name for path in (stage / _NEW).glob("*")), reverse=True):
+    for name in reversed(_in_order(path.name for path in (stage / _NEW).glob("*"))):
         if not _staged(stage, name).exists() and (stage.parent / name).exists():
             (stage.parent / name).rename(_staged(stage, name))
         (stage / _NEW / name).unlink()
-    for path in sorted((stage / _OLD).glob("*")):
-        _take_back(path, stage.parent / path.name)
+    for name in _in_order(path.name for path in (stage / _OLD).glob("*")):
+        _take_back(stage / _OLD / name, stage.parent / name)
     _sync_folder(stage.parent)
     shutil.rmtree(stage / _SWAP)
 
@@ -195,6 +199,11 @@ def _remove(stage: Path) -> None:
             path.unlink()
     shutil.rmtree(stage / _SWAPPED, ignore_errors=True)
     shutil.rmtree(stage, ignore_errors=True)
+
+
+def _in_order(names: Iterable[str]) -> list[str]:
+    """The summary is last, so that it never describes a mixture of two runs."""
+    return sorted(names, key=lambda name: (name == SUMMARY, name))
 
 
 def _staged(stage: Path, name: str) -> Path:

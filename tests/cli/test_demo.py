@@ -3,7 +3,7 @@ import re
 import numpy as np
 
 from rtbss.files.demo import demo_images
-from tests.recordings import names, run, save
+from tests.recordings import NOTES, names, run, save
 
 
 def test_the_demo_separates_its_talkers_and_can_be_run_again(tmp_path, monkeypatch):
@@ -12,7 +12,7 @@ def test_the_demo_separates_its_talkers_and_can_be_run_again(tmp_path, monkeypat
     before, after = map(float, re.search(r"mean +(\S+) dB +(\S+) dB", first.stdout).groups())
     assert before < -2
     assert after > 6
-    written = ["background.wav", "report.html", "source_1.wav", "source_2.wav", "source_3.wav", "summary.json"]
+    written = sorted(["background.wav", "report.html", "source_1.wav", "source_2.wav", "source_3.wav", *NOTES])
     assert names(tmp_path / "rtbss-demo/mix") == written
     assert run("demo").stdout == first.stdout
 

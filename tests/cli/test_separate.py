@@ -9,7 +9,7 @@ import time
 import numpy as np
 import pytest
 
-from tests.recordings import QUICK_OPTIONS, RATE, RTBSS, mixture, names, run, save, total
+from tests.recordings import QUICK_OPTIONS, RATE, RESULT, RTBSS, mixture, names, run, save, total
 
 NOISE = np.random.default_rng(0).uniform(-0.5, 0.5, (4000, 17))
 
@@ -112,7 +112,7 @@ def test_a_stopped_run_leaves_nothing_that_looks_finished(tmp_path, stop):
     left = [path for path in (tmp_path / "stems").rglob("*") if path.is_file()]
     assert {path.suffix for path in left} == ({".part"} if stop == signal.SIGKILL else set())
     assert run("separate", take, "--duration", 0.5, *QUICK_OPTIONS).exit_code == 0
-    assert names(tmp_path / "stems/take") == ["background.wav", "source_1.wav", "source_2.wav", "summary.json"]
+    assert names(tmp_path / "stems/take") == RESULT
 
 
 def test_a_terminal_gets_a_progress_bar_and_names_are_not_markup(tmp_path):

@@ -70,6 +70,7 @@ def test_the_time_domain_method_runs_live_with_known_filters(server, python, tmp
 def test_the_example_runs(server, python, tmp_path):
     with Rig(server, MIXTURE, 2):
         assert "takes" in python(ROOT / "examples" / "live_solo.py", "rig", 2).ends()
+    assert (tmp_path / "takes/take_001/turns.rttm").read_text().startswith("SPEAKER take_001 1 ")
     take = {path.stem: soundfile.read(path)[0] for path in tmp_path.glob("takes/take_001/*.wav")}
     assert take["input"].shape == (2 * RATE, 2)
     assert take["input"].any()

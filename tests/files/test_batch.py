@@ -3,7 +3,7 @@ import pytest
 
 from rtbss import InputError
 from rtbss.files import separate_many
-from tests.recordings import QUICK, ffmpeg, load_stems, mixture, names, save, total
+from tests.recordings import QUICK, RESULT, ffmpeg, load_stems, mixture, names, save, total
 
 
 @pytest.fixture
@@ -101,7 +101,7 @@ def test_an_interrupt_stops_the_other_jobs_and_leaves_only_finished_results(tmp_
         separate_many(takes, tmp_path / "out", jobs=2, on_outcome=interrupt, **QUICK)
     folders = list((tmp_path / "out").iterdir())
     assert 0 < len(folders) < len(takes)
-    assert all(len(names(folder)) == 4 and "summary.json" in names(folder) for folder in folders)
+    assert all(names(folder) == RESULT for folder in folders)
 
 
 def test_one_profile_cannot_come_from_several_recordings(corpus, tmp_path):

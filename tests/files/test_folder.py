@@ -8,9 +8,7 @@ import pytest
 
 from rtbss import InputError
 from rtbss.files import separate_file, separate_many
-from tests.recordings import QUICK, load_stems, mixture, names, save, snapshot, total
-
-RESULT = ["background.wav", "source_1.wav", "source_2.wav", "summary.json"]
+from tests.recordings import QUICK, RESULT, load_stems, mixture, names, save, snapshot, total
 
 
 @pytest.fixture

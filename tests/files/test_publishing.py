@@ -18,9 +18,7 @@ import pytest
 import rtbss
 from rtbss import InputError
 from rtbss.files import separate_file, write_audio
-from tests.recordings import QUICK, RATE, mixture, names, run, save, total
-
-RESULT = ["background.wav", "source_1.wav", "source_2.wav", "summary.json"]
+from tests.recordings import QUICK, RATE, RESULT, mixture, names, run, save, total
 
 
 def contents(folder):

@@ -11,7 +11,7 @@ import soxr
 import rtbss
 from rtbss.files import separate_file
 from rtbss.scoring import image_sdr
-from tests.recordings import QUICK, RATE, load, load_stems, mixture, names, save, snr, total
+from tests.recordings import QUICK, RATE, RESULT, load, load_stems, mixture, names, save, snr, total
 from tools.synthetic import room_filters, scene
 
 IMAGES = scene(sources=2, channels=3, seconds=4)
@@ -32,7 +32,7 @@ def test_the_files_are_the_python_result_and_the_summary_describes_them(tmp_path
     audio, steps = IMAGES.sum(axis=0), []
     outcome = separate_file(save(tmp_path / "take.wav", audio), tmp_path, sources=2, progress=steps.append)
     expected = rtbss.separate(audio, RATE, 2)
-    assert names(tmp_path / "take") == ["background.wav", "source_1.wav", "source_2.wav", "summary.json"]
+    assert names(tmp_path / "take") == RESULT
     np.testing.assert_array_equal(load_stems(outcome), expected.stems)
     assert image_sdr(IMAGES, expected.stems).mean() > 6
 
