@@ -20,13 +20,6 @@ from rtbss.cli.session import run_session, session_options
 )
 @click.option("--mix/--no-mix", help="Play the monitor mix even if each stem could have an output.")
 @click.option("--file", type=PATH, metavar="FILE", help="Play a recording in place of microphones.")
-@click.option(
-    "--buffer",
-    "buffer_ms",
-    type=float,
-    metavar="MS",
-    help="Time in hand for the work; raise it if there are dropouts.  [default: one hop and 12]",
-)
 @session_options
 def live(**options: Any) -> None:
     """Separate live: microphones in, stems out.

@@ -9,9 +9,9 @@ import click
 
 from rtbss.cli.common import say
 from rtbss.cli.plain_values import patch_of, state_of
-from rtbss.devices import Live, Status, Supervisor
-from rtbss.devices.live import MAX_BUFFER_MS
+from rtbss.devices import Node, Session, Status, Supervisor
 from rtbss.devices.patch import listed
+from rtbss.devices.session import MAX_BUFFER_MS
 from rtbss.devices.shedding import BUSY_LOAD
 from rtbss.devices.status import LESS_WORK, NO_INPUT
 
@@ -23,15 +23,16 @@ JSON_STATUS_SECONDS = 1.0
 MOST_UNSEPARATED = 0.5  # of a run, for it to count as a success
 
 
-def describe(run: Live) -> list[str]:
+def describe(run: Session) -> list[str]:
     """What is in use."""
-    stems = run.separator.stem_count
+    stems, later = run.separator.stem_count, f"{run.status().latency_ms:.0f} ms later"
     lines = [f"Listening to {run.input_name}, inputs {listed(run.channels)}, at {run.sample_rate} Hz."]
-    if run.output_name:
+    if isinstance(run, Node):
+        inputs, outputs = ", ".join(run.input_ports), ", ".join(run.output_ports)
+        lines = [f"The node {run.input_name} takes {inputs} at {run.sample_rate} Hz, and gives {outputs}, {later}."]
+    elif run.output_name:
         what = f"A monitor mix of {stems} stems plays" if run.mix else "The stems play"
-        lines.append(
-            f"{what} on {run.output_name}, outputs {listed(run.outputs)}, about {run.status().latency_ms:.0f} ms later."
-        )
+        lines.append(f"{what} on {run.output_name}, outputs {listed(run.outputs)}, about {later}.")
     return lines + ([f"Recording to {run.take}."] if run.take else [])
 
 
@@ -56,7 +57,7 @@ class Report:
     def line(self, event: str, message: str, **fields: Any) -> None:
         write_line(self._as_json, event, message, **fields)
 
-    def begin(self, run: Live) -> None:
+    def begin(self, run: Session) -> None:
         """What is in use."""
         lines, remote = describe(run), self._supervisor.remote
         if (microphone := self._supervisor.microphone) and (voice := run.controls.virtual_mic) is not None:
@@ -84,11 +85,11 @@ class Report:
             self._noted += 1
             self.line("note", f"Note: {notice}")
 
-    def end(self, run: Live) -> None:
+    def end(self, run: Session) -> None:
         self.catch_up()
         self.line("end", summarise(run), **state_of(run, run.status()))
 
-    def follow(self, run: Live) -> None:
+    def follow(self, run: Session) -> None:
         """Report what goes wrong, for as long as it does, until the run ends."""
         reported, noted, troubled_at = run.status(), 0, 0.0
         status_at = reported.seconds + self._every
@@ -118,7 +119,7 @@ class Report:
                 reported = status
 
 
-def summarise(run: Live) -> str:
+def summarise(run: Session) -> str:
     """The counters at the end."""
     status = run.status()
     parts = [_counted(status.dropouts, "dropout")]
@@ -144,7 +145,7 @@ def failure(status: Status) -> str | None:
     return None
 
 
-def _in_brief(run: Live, status: Status) -> str:
+def _in_brief(run: Session, status: Status) -> str:
     speaking = ", ".join(run.controls.label(stem) for stem, active in enumerate(status.active) if active)
     counters = f"load {status.load:.0%}, {_counted(status.dropouts, 'dropout')}"
     return f"At second {status.seconds:.0f}: {counters}; speaking: {speaking or 'nobody'}."

@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rtbss.devices import Live, Status
+    from rtbss.devices import Session, Status
 
 
-def patch_of(run: "Live") -> dict[str, Any]:
+def patch_of(run: "Session") -> dict[str, Any]:
     """What stays the same while it runs."""
     return {
         "input_name": run.input_name,
@@ -19,7 +19,7 @@ def patch_of(run: "Live") -> dict[str, Any]:
     }
 
 
-def state_of(run: "Live", status: "Status") -> dict[str, Any]:
+def state_of(run: "Session", status: "Status") -> dict[str, Any]:
     """The meters, the counters and the controls."""
     controls, voice = run.controls, run.controls.virtual_mic
     return vars(status) | {

@@ -26,6 +26,13 @@ _OPTIONS = (
     common.method_option,
     common.filters_option,
     common.latency_option,
+    click.option(
+        "--buffer",
+        "buffer_ms",
+        type=float,
+        metavar="MS",
+        help="Time in hand for the work; raise it if there are dropouts.  [default: none, where that can be]",
+    ),
     common.profile_option,
     common.save_profile_option,
     click.option("--force/--no-force", help="Let --save-profile replace a file."),

@@ -1,10 +1,24 @@
-"""Audio interfaces: `Live` separates their microphones, and `Calibrator` measures the room through them."""
+"""Live audio: `Live` on an interface, `Node` in a JACK or PipeWire graph, and `Calibrator` to measure the room."""
 
 from rtbss.devices.calibration import Calibrator
 from rtbss.devices.controls import Controls, Strip
 from rtbss.devices.live import Live
+from rtbss.devices.node import Node
 from rtbss.devices.portaudio import Device, DeviceError, list_devices
+from rtbss.devices.session import Session
 from rtbss.devices.status import Status
 from rtbss.devices.supervisor import Supervisor
 
-__all__ = ["Calibrator", "Controls", "Device", "DeviceError", "Live", "Status", "Strip", "Supervisor", "list_devices"]
+__all__ = [
+    "Calibrator",
+    "Controls",
+    "Device",
+    "DeviceError",
+    "Live",
+    "Node",
+    "Session",
+    "Status",
+    "Strip",
+    "Supervisor",
+    "list_devices",
+]

@@ -80,7 +80,7 @@ class Calibrator:
         played = self._amplitude * sweep(stream_out.sample_rate)
         capture = Capture(stream_in, self.channels)
         self._interface.wait()
-        stream_out.play_once(played, output or self._outputs[0])
+        stream_out.play(played.astype(np.float32)[:, None], [output or self._outputs[0]])
         seconds = len(played) / stream_out.sample_rate + ROUND_TRIP_SECONDS + MAX_RESPONSE_SECONDS
         take = listen(self._interface, capture, round(seconds * self.sample_rate))
         channels = self.channels if self._chosen else _microphones(take, self.sample_rate)

@@ -5,8 +5,8 @@ import statistics
 
 from rtbss.devices.drift import DriftLoop
 from rtbss.devices.inputs import Input
-from rtbss.devices.interface import Stream
 from rtbss.devices.playback import Playback
+from rtbss.devices.streams import Stream
 
 MARGIN_SECONDS = 0.012  # how late the worker may wake; adds to the round trip
 WINDOW_SECONDS = 0.2  # of one measurement; the outputs stay silent during the first

@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from rtbss.devices.interface import Interface, Stream
 from rtbss.devices.playback import Playback, ring_memory
+from rtbss.devices.streams import Stream, Streams
 from rtbss.signal.bad_samples import without_bad_samples
 from rtbss.signal.channels import Channels
 from rtbss.storage.reading import Recording
@@ -53,31 +53,27 @@ class Capture:
 
     def __init__(self, stream: Stream, channels: Sequence[int]) -> None:
         self._stream, self._numbers, self.channels = stream, channels, len(channels)
-        self._action = None
         self.restart()
 
     def restart(self) -> None:
-        self.close()
-        self._ring = self._stream.ring(ring_memory(self._stream.sample_rate, self.channels))
-        self._action = self._stream.record(self._ring, self._numbers)
+        self._ring = self._stream.record(ring_memory(self._stream.sample_rate, self.channels), self._numbers)
         self.position = 0
 
     @property
     def arrived(self) -> int:
-        return self._action.done_frames  # type: ignore[attr-defined]
+        return self._ring.done_frames
 
     @property
     def stopped(self) -> bool:
-        return not self._stream.is_running(self._action)
+        return not self._stream.is_running(self._ring)
 
     def read(self, frames: int) -> np.ndarray:
-        block = np.empty((frames, self.channels), np.float32)
-        frames = self._ring.readinto(block)
-        self.position += frames
-        return block[:frames]
+        block = self._ring.read(frames)
+        self.position += len(block)
+        return block
 
     def close(self) -> None:
-        self._stream.cancel(self._action)
+        self._stream.cancel(self._ring)
 
 
 class FileInput:
@@ -142,7 +138,7 @@ def channels_with_signal(audio: np.ndarray, sample_rate: int) -> tuple[int, ...]
     return tuple(int(channel) + 1 for channel in channels.kept[found])
 
 
-def listen(interface: Interface, capture: Capture, frames: int) -> np.ndarray:
+def listen(interface: Streams, capture: Capture, frames: int) -> np.ndarray:
     """The next `frames` of `capture`, which is then closed."""
     blocks = []
     while capture.position < frames:

@@ -1,9 +1,11 @@
 """From stems to what is heard: each at its strongest microphone, through the controls, with meters."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rtbss.devices.controls import Controls
-from rtbss.kernels.jit import kernel
+from rtbss.kernels.jit import audio_kernel, audio_step
 from rtbss.result import Separation
 from rtbss.signal.microphones import StrongestMicrophones, add_faded, add_strongest
 
@@ -13,13 +15,13 @@ METER_FLOOR = 1e-9
 CLIPPING, CLIP_HOLD_SECONDS = 0.999, 2.0  # an input at full scale shows for long enough to be seen
 
 
-@kernel
+@audio_step
 def _send(audio: np.ndarray, gains: np.ndarray, targets: np.ndarray, output: int, rate: int, out: np.ndarray) -> None:
     step = max(1.0, gains[output], targets[output]) / (FADE_SECONDS * rate)
     gains[output] = add_faded(audio, gains[output], targets[output], step, out[:, output])
 
 
-@kernel
+@audio_step
 def _meter(audio: np.ndarray, peak: float, rate: int) -> float:
     peak = peak * 10 ** (-METER_FALL_DB_PER_SECOND / 20 * len(audio) / rate) if peak > METER_FLOOR else 0.0
     for frame in range(len(audio)):
@@ -27,40 +29,53 @@ def _meter(audio: np.ndarray, peak: float, rate: int) -> float:
     return peak
 
 
-@kernel
+class Mixer(NamedTuple):
+    """What `mix_down` keeps between blocks: the gains reached, the strongest microphones, and the meters."""
+
+    gains: np.ndarray
+    values: np.ndarray
+    states: np.ndarray
+    peaks: np.ndarray
+    clipped: np.ndarray
+    rate: int
+
+
+@audio_kernel
 def mix_down(
+    mixer: Mixer,
+    targets: np.ndarray,
     stems: np.ndarray,
     background: np.ndarray,
-    targets: np.ndarray,
-    gains: np.ndarray,
-    values: np.ndarray,
-    states: np.ndarray,
-    peaks: np.ndarray,
-    clipped: np.ndarray,
-    rate: int,
-) -> np.ndarray:
-    """One block for the outputs, in one call. The arrays after `targets` are state, and are updated."""
-    count, frames, microphones = stems.shape
-    out = np.zeros((frames, gains.shape[1]), np.float32)
-    mixture = np.zeros((microphones, frames), np.float32)
-    heard = np.zeros((count + 1, frames), np.float32)
+    start: int,
+    heard: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Fill `out` from as many frames of the separation, from `start` on. `heard` is spare memory, as long."""
+    gains, values, states, peaks, clipped, rate = mixer
+    count, frames, microphones = len(stems), len(out), stems.shape[2]
+    for frame in range(frames):
+        for output in range(out.shape[1]):
+            out[frame, output] = 0
     for strip in range(count + 1):
         image = stems[strip] if strip < count else background
-        add_strongest(image, values[strip], states[strip], rate, heard[strip])
-        peaks[microphones + strip] = _meter(heard[strip], peaks[microphones + strip], rate)
+        for frame in range(frames):
+            heard[frame] = 0
+        add_strongest(image[start : start + frames], values[strip], states[strip], rate, heard)
+        peaks[microphones + strip] = _meter(heard, peaks[microphones + strip], rate)
         for output in range(out.shape[1]):
-            _send(heard[strip], gains[strip], targets[strip], output, rate, out)
-        for microphone in range(microphones):
-            for frame in range(frames):
-                mixture[microphone, frame] += image[frame, microphone]
+            _send(heard, gains[strip], targets[strip], output, rate, out)
     for microphone in range(microphones):
-        peaks[microphone] = _meter(mixture[microphone], peaks[microphone], rate)
+        for frame in range(frames):
+            mixture = np.float32(0)
+            for stem in range(count):
+                mixture += stems[stem, start + frame, microphone]
+            heard[frame] = mixture + background[start + frame, microphone]
+        peaks[microphone] = _meter(heard, peaks[microphone], rate)
         clipped[microphone] = (
             CLIP_HOLD_SECONDS if peaks[microphone] >= CLIPPING else clipped[microphone] - frames / rate
         )
-    for output in range(out.shape[1]):
-        _send(mixture[output % microphones], gains[-1], targets[-1], output, rate, out)
-    return out
+        for output in range(microphone, out.shape[1], microphones):
+            _send(heard, gains[-1], targets[-1], output, rate, out)
 
 
 class Monitor:
@@ -73,22 +88,29 @@ class Monitor:
     """
 
     def __init__(self, sample_rate: int, channels: int, controls: Controls) -> None:
-        self._rate, self._controls = sample_rate, controls
-        self._gains: np.ndarray | None = None
-        self.microphones = StrongestMicrophones(sample_rate, len(controls.strips), channels)
+        self._controls, self._started = controls, False
+        strongest = self.microphones = StrongestMicrophones(sample_rate, len(controls.strips), channels)
         self.peaks = np.zeros(channels + len(controls.strips))
         self.clipped = np.zeros(channels)
+        gains = np.zeros_like(controls.gains)
+        self.mixer = Mixer(gains, strongest.values, strongest.states, self.peaks, self.clipped, sample_rate)
+
+    def targets(self, unseparated: bool) -> np.ndarray:
+        """The gains that the controls ask for. What was set before the first sound needs no fade."""
+        targets = self._controls.unseparated_gains if unseparated else self._controls.gains
+        if not self._started:
+            self.mixer.gains[:], self._started = targets, True
+        return targets
 
     def render(self, result: Separation, unseparated: bool = False) -> np.ndarray:
         """Float32 ``(frames, outputs)``, not yet limited."""
-        targets = self._controls.unseparated_gains if unseparated else self._controls.gains
-        if self._gains is None:  # what was set before the first sound needs no fade
-            self._gains = targets.copy()
         # One layout, or numba would compile for another in mid-stream.
         stems = np.ascontiguousarray(result.stems, np.float32)
         background = np.ascontiguousarray(result.background, np.float32)
-        state = self._gains, self.microphones.values, self.microphones.states, self.peaks, self.clipped
-        return mix_down(stems, background, targets, *state, self._rate)
+        targets, heard = self.targets(unseparated), np.empty(len(background), np.float32)
+        out = np.empty((len(heard), targets.shape[1]), np.float32)
+        mix_down(self.mixer, targets, stems, background, 0, heard, out)
+        return out
 
 
 def warm_up() -> None:

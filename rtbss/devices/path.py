@@ -1,7 +1,6 @@
-"""The way of a block: from the input, through the separator, to the recorder and the outputs."""
+"""The way of a block behind a buffer: from the input, through the separator, to the recorder and the outputs."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,11 +10,11 @@ from rtbss.devices.delay import DelayKeeper
 from rtbss.devices.detour import Detour
 from rtbss.devices.gaps import GapWatch
 from rtbss.devices.inputs import Capture, FileInput, Input
-from rtbss.devices.interface import Interface
-from rtbss.devices.monitor import Monitor
+from rtbss.devices.path_base import PathBase
 from rtbss.devices.playback import RING_SECONDS, Playback
-from rtbss.devices.recording_queue import RecordingQueue
-from rtbss.devices.shedding import Shed, Shedder
+from rtbss.devices.recording_queue import RecordingQueue, silence
+from rtbss.devices.shedding import Shed
+from rtbss.devices.streams import Streams
 from rtbss.result import Separation
 from rtbss.storage.reading import Recording
 from rtbss.streaming.alignment import LatencyTrim
@@ -26,29 +25,15 @@ if TYPE_CHECKING:
 MAX_BLOCK_SECONDS = 0.05  # taken at once while catching up
 BEHIND_SECONDS = 0.5  # a backlog that counts as lateness, even if no output shows it
 MAX_BACKLOG_SECONDS = 1.0  # less brings the outputs back sooner; more leaves fewer holes in recorded stems
-LOAD_MEMORY_SECONDS = 1.0
 END_FADE_SECONDS = 0.004
 
-Tap = Callable[[np.ndarray, np.ndarray], None]  # takes a block's stems and background
 
-
-class AudioPath:
-    """Moves whatever has arrived. It has no thread of its own, and never waits.
-
-    Attributes:
-        frames: Input frames so far, with any that were lost.
-        dropouts, dropped_frames: How often, and for how many input frames, audio was late or lost.
-        unseparated_frames: That an overload left unseparated.
-        zero_frames: For how long the input has been all zeros.
-        heard: Whether it has ever been anything else.
-        load: The share of real time that the path takes.
-        active: Which stems sounded in the last block.
-        notices: The separator's, so far.
-    """
+class AudioPath(PathBase):
+    """The buffered way, for any separator and any two ends. It moves whatever has arrived, in Python."""
 
     def __init__(
         self,
-        interface: Interface,
+        interface: Streams,
         separator: "Separator",
         inputs: Sequence[int] | Recording,
         outputs: Sequence[int],
@@ -62,11 +47,9 @@ class AudioPath:
 
         If `columns` picks the microphones among the inputs, the others are only recorded.
         """
-        rate = self._rate = separator.sample_rate
-        self._interface, self._separator, self._recorder = interface, separator, recorder
-        self._columns = columns
+        super().__init__(interface, separator, controls, recorder, duration)
+        rate, self._columns = self._rate, columns
         self._detour, self._trim = Detour(separator), LatencyTrim(separator.latency)
-        self.monitor, self._shedder = Monitor(rate, separator.channels, controls), Shedder(separator.hop / rate)
         stream_in, stream_out = interface.input, interface.output
         drifts = stream_in not in (None, stream_out)
         out = self.playback = Playback(stream_out, outputs, rate, drifts) if stream_out else None
@@ -78,34 +61,29 @@ class AudioPath:
             self._incoming = Capture(stream_in, inputs)
             self._gaps = GapWatch(lambda: interface.now, rate, stream_in.latencies[0])
         self.keeper = DelayKeeper(self._incoming, stream_in, out, separator.hop / rate, buffer_ms) if out else None
-        self._limit = math.inf if duration is None else max(1, round(duration * rate))
+        self._dropping = False
         self._max_block = round(MAX_BLOCK_SECONDS * rate)
         # With nobody listening there is no deadline but the ring's length.
         self._max_backlog = (self.latency_seconds + (MAX_BACKLOG_SECONDS if out else RING_SECONDS / 2)) * rate
-        self.frames = self.dropouts = self.dropped_frames = self.unseparated_frames = self.zero_frames = 0
-        self.load = 0.0
-        self.taps: list[Tap] = []
-        self.active = np.zeros(separator.stem_count, bool)
-        self.notices: tuple[str, ...] = ()
-        self.heard = self._found_anyone = self._dropping = False
 
     @property
-    def latency_seconds(self) -> float:
-        """From input to output."""
-        held = self._separator.latency / self._rate + (self.keeper.seconds if self.keeper else 0)
-        return held + self._interface.latency_seconds
+    def own_seconds(self) -> float:
+        return super().own_seconds + (self.keeper.seconds if self.keeper else 0)
 
     @property
-    def shed(self) -> Shed:
-        """What an overload costs. Learning that is paused before anyone is found leaves no stems either."""
-        return Shed.SEPARATION if self._shedder.shed and not self._found_anyone else self._shedder.shed
+    def drift(self) -> float | None:
+        return self.keeper.loop.drift if self.keeper and self.keeper.loop else None
 
     @property
     def finished(self) -> bool:
-        return self._incoming.finished or self.frames >= self._limit
+        return self._incoming.finished or super().finished
+
+    @property
+    def sounding(self) -> bool:
+        out = self.playback
+        return bool(out and out.played < out.position + out.stream.latencies[-1] and not out.stopped)
 
     def step(self) -> bool:
-        """Handle one block, and return whether more is waiting."""
         if self.keeper and self.keeper.poll():
             self._count_gap(0)
         arrived = self._incoming.arrived
@@ -135,9 +113,8 @@ class AudioPath:
         return waiting > frames
 
     def maintain(self) -> None:
-        """Call a few times a second. Recovers from a stall that outlasted the rings."""
-        if self._recorder:
-            self._recorder.check()
+        """Recovers from a stall that outlasted the rings."""
+        super().maintain()
         if self._incoming.stopped or (self.playback and self.playback.stopped):
             self._restart()
         if self.playback and self.keeper:
@@ -160,18 +137,14 @@ class AudioPath:
         audio = inputs if self._columns is None else inputs.take(self._columns, axis=1)
         result = self._detour.separate(audio) if separate else self._detour.pass_through(audio)
         self._record(inputs, result)
-        self.frames += len(audio)
-        if self.shed == Shed.SEPARATION or (self.shed and not separate):
-            self.unseparated_frames += len(audio)
-        self.zero_frames = 0 if audio.any() else self.zero_frames + len(audio)
-        self.heard |= not self.zero_frames
+        self._count(audio, unseparated=self.shed == Shed.SEPARATION or bool(self.shed and not separate))
         return result
 
     def _push_out(self, frames: int) -> Separation:
         return self._detour.pass_through(np.zeros((frames, self._separator.channels), np.float32))
 
     def _silence(self, frames: int) -> np.ndarray:
-        return np.broadcast_to(np.float32(0), (frames, self._incoming.channels))
+        return silence(frames, self._incoming.channels)
 
     def _record(self, inputs: np.ndarray, result: Separation) -> None:
         if self._recorder:
@@ -194,10 +167,8 @@ class AudioPath:
         self._dropping = True
 
     def _follow_load(self, seconds: float, busy_seconds: float, backlog_seconds: float) -> None:
-        self.load += (busy_seconds - self.load * seconds) / LOAD_MEMORY_SECONDS
         before = self._shedder.shed
-        self._shedder.add(seconds, busy_seconds, self._dropping or backlog_seconds > BEHIND_SECONDS)
-        self._separator.learning.paused = self._shedder.shed >= Shed.LEARNING
+        self._weigh(seconds, busy_seconds, self._dropping or backlog_seconds > BEHIND_SECONDS)
         if self._shedder.shed > before and self._dropping:  # the outputs need not wait for the backlog
             self._pass_over(self._gaps.unbroken if self._gaps else self._incoming.arrived)
 
@@ -216,7 +187,7 @@ class AudioPath:
         lost = int(min(lost, self._limit - self.frames))
         tail = self._push_out(held := min(self._separator.latency, lost))
         self._record(self._silence(held), tail)
-        rest = np.broadcast_to(np.float32(0), (len(tail.stems), lost - held, self._separator.channels))
+        rest = silence(len(tail.stems), lost - held, self._separator.channels)
         self._record(self._silence(lost - held), Separation(rest, rest[0], self._rate, tail.active))
         if self.playback:
             self.playback.fade_in()

@@ -1,6 +1,6 @@
 """Sending audio to the outputs at a fixed delay, and never past full scale.
 
-rtmixer stops for good when its ring runs empty, and a refilled ring comes back at another latency. So this
+A ring that had run empty and was refilled would come back at another latency. So this
 ring is kept looking full, of silence, and each frame is stored at the place where it is due. Audio that comes
 late is dropped, the device plays the silence, and what follows is on time again.
 """
@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from rtbss.devices.drift import Resampler
-from rtbss.devices.interface import Stream
-from rtbss.kernels.jit import kernel
+from rtbss.devices.streams import Stream
+from rtbss.kernels.jit import audio_kernel
 
 RING_SECONDS = 4.0  # the longest stall that the rings outlast; costs memory
 CEILING = 0.99  # of full scale
@@ -25,16 +25,14 @@ def ring_memory(sample_rate: int, channels: int) -> np.ndarray:
     return np.full((frames, channels), 0, np.float32)  # unlike np.zeros, leaves no page fault to the callback
 
 
-@kernel
+@audio_kernel
 def store_limited(audio: np.ndarray, ring: np.ndarray, position: int, limiter: np.ndarray, rate: int) -> None:
     """Store `audio` from `position` on. `limiter` is ``(channels, 2)``: the gain, and frames left to hold."""
-    bits = audio.view(np.uint32)
     rise, hold = 1 / (LIMITER_RISE_SECONDS * rate), LIMITER_HOLD_SECONDS * rate
     for channel in range(audio.shape[1]):
         gain, held = limiter[channel, 0], limiter[channel, 1]
         for frame in range(len(audio)):
-            finite = bits[frame, channel] & 0x7F800000 != 0x7F800000  # fast maths would drop np.isfinite
-            sample = audio[frame, channel] if finite else 0.0
+            sample = audio[frame, channel] if np.isfinite(audio[frame, channel]) else 0.0
             if held > 0:
                 held -= 1
             else:
@@ -59,26 +57,22 @@ class Playback:
         self.ratio = stream.sample_rate / sample_rate
         self.resampler = Resampler(len(channels), self.ratio) if drifts or self.ratio != 1 else None
         self._limiter = np.tile([1.0, 0.0], (len(channels), 1))
-        self._action = None
         self.restart()
 
     def restart(self) -> None:
-        self.close()
         self._memory = ring_memory(self.stream.sample_rate, len(self._channels))
-        self._ring = self.stream.ring(self._memory)
-        self._ring.advance_write_index(len(self._memory))
-        self._action = self.stream.play(self._ring, self._channels)
+        self._ring = self.stream.play(self._memory, self._channels)
         self.position = self._recycled = 0
 
     @property
     def played(self) -> int:
         """Frames that the device has taken since the last restart."""
-        return self._action.done_frames  # type: ignore[attr-defined]
+        return self._ring.done_frames
 
     @property
     def stopped(self) -> bool:
         """Whether it went without `recycle` for so long that it needs a restart."""
-        return not self.stream.is_running(self._action)
+        return not self.stream.is_running(self._ring)
 
     def write(self, audio: np.ndarray) -> int:
         """Store float32 ``(frames, channels)``, and return how many output frames came too late."""
@@ -106,11 +100,11 @@ class Playback:
         start = self._recycled % len(self._memory)
         self._memory[start : start + frames] = 0
         self._memory[: max(start + frames - len(self._memory), 0)] = 0
-        self._ring.advance_write_index(frames)
+        self._ring.advance(frames)
         self._recycled += frames
 
     def close(self) -> None:
-        self.stream.cancel(self._action)
+        self.stream.cancel(self._ring)
 
 
 def warm_up() -> None:

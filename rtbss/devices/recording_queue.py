@@ -15,7 +15,7 @@ Entry = tuple[np.ndarray, np.ndarray, np.ndarray]  # input, stems and background
 
 
 class RecordingQueue:
-    """Feeds `recorder`, and closes it. Silence may be given as broadcast arrays, which take no memory."""
+    """Feeds `recorder`, and closes it."""
 
     def __init__(self, recorder: Recorder) -> None:
         self.folder, self._recorder = recorder.folder, recorder
@@ -67,6 +67,11 @@ class RecordingQueue:
             self._recorder.add_input(audio)
             self._recorder.add_separated(stems, background)
             self._bytes_written += sum(map(_bytes_held, batch))
+
+
+def silence(*shape: int) -> np.ndarray:
+    """Zeros that take no memory."""
+    return np.broadcast_to(np.float32(0), shape)
 
 
 def _part(entry: Entry, frames: slice) -> Entry:

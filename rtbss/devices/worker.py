@@ -1,4 +1,4 @@
-"""The thread that moves the audio."""
+"""The thread that moves the audio, or looks after a callback that does."""
 
 import gc
 import math
@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from rtbss.devices.interface import CHECK_SECONDS, Interface
-from rtbss.devices.path import AudioPath
+from rtbss.devices.path_base import PathBase
+from rtbss.devices.streams import CHECK_SECONDS, Streams
 
 POLL_SECONDS = 0.001  # the rings cannot be waited on; shorter polls cost processor time
 WAIT_SLICE_SECONDS = 0.1  # on Windows, Ctrl-C is seen only between waits on a lock
@@ -32,7 +32,7 @@ def prompt_interpreter() -> Iterator[None]:
 class Worker:
     """Runs `path` until it is finished, stopped or broken, and then closes `resources`."""
 
-    def __init__(self, path: AudioPath, interface: Interface, resources: ExitStack) -> None:
+    def __init__(self, path: PathBase, interface: Streams, resources: ExitStack) -> None:
         self._path, self._interface, self._resources = path, interface, resources
         self._stopping = False
         self._error: Exception | None = None
@@ -71,13 +71,12 @@ class Worker:
                     check_at = now + CHECK_SECONDS
                     self._interface.check()
                     path.maintain()
+                    path.state_latency()
                 elif not path.step():
                     time.sleep(POLL_SECONDS)
         except OSError:  # a device or the disk failed, but the separator still has its last stems to give
             path.finish()
             raise
         path.finish()
-        if playback := path.playback:
-            heard_at = playback.position + playback.stream.latencies[-1]
-            while playback.played < heard_at and not playback.stopped:
-                self._interface.wait(CHECK_SECONDS / 5)
+        while path.sounding:
+            self._interface.wait(CHECK_SECONDS / 5)

@@ -1,6 +1,7 @@
 """What a kernel needs to run on a thread that Python does not own: its state behind one address, calls to C, and a
 hand-over between threads that takes no lock."""
 
+import ctypes
 import struct
 from collections import deque
 from collections.abc import Iterator
@@ -136,6 +137,11 @@ def address_of(kernel: Any, *examples: Any) -> int:
     return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_cfunc_wrapper_name)
 
 
+def keep_for_good(owner: object) -> None:
+    """Never free it, not even while the interpreter ends, as another thread may still use its memory."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(owner))
+
+
 def shared_number(value: int = 0) -> np.ndarray:
     """An integer that one thread may `publish` while others `observe` it."""
     return np.full(1, value, np.int64)
@@ -185,19 +191,19 @@ class Mailbox(Generic[Value]):
     """
 
     def __init__(self, first: Value) -> None:
-        self._kept = deque([pinned := Pinned(first)])
+        self._kept: deque[tuple[Pinned, object]] = deque([(pinned := Pinned(first), None)])
         self.slot = Slot(shared_number(pinned.address), shared_number(pinned.address), pinned)
         self.post(first)  # so that nothing is left to compile
 
-    def post(self, value: Value) -> None:
-        """`value` must be of the same types as the first."""
+    def post(self, value: Value, owner: object = None) -> None:
+        """`value` must be of the same types as the first. The `owner` of any addresses in it is kept as long."""
         pinned = Pinned(value)
         if pinned._numba_type_ != self.slot.first._numba_type_:
             raise TypeError(f"a kernel would misread {pinned._numba_type_} as {self.slot.first._numba_type_}")
-        self._kept.append(pinned)
+        self._kept.append((pinned, owner))
         publish(self.slot.newest, pinned.address)
         taken = observe(self.slot.taken)
-        while self._kept[0].address != taken:
+        while self._kept[0][0].address != taken:
             self._kept.popleft()
 
 

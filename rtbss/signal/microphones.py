@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtbss.kernels.jit import kernel
+from rtbss.kernels.jit import audio_kernel, audio_step
 from rtbss.signal.levels import LOUDER_MICROPHONE, QUIETEST
 
 CELL_SECONDS = 0.005  # the choice is made after each cell, so it does not depend on the block size
@@ -19,7 +19,7 @@ _WEIGHT, _USUAL_POWER, _CELL_ENERGY = range(3)
 _CHOSEN, _RECENT_POWER, _HEARD, _WAITED, _CELL_FRAMES, _FADE = range(6)
 
 
-@kernel
+@audio_step
 def add_faded(audio: np.ndarray, gain: float, target: float, step: float, out: np.ndarray) -> float:
     """Add `audio` to `out` while its gain moves toward `target`; return the gain reached."""
     if gain != 0 or target != 0:
@@ -29,7 +29,7 @@ def add_faded(audio: np.ndarray, gain: float, target: float, step: float, out: n
     return gain
 
 
-@kernel
+@audio_step
 def _choose(energy: np.ndarray, usual: np.ndarray, state: np.ndarray) -> None:
     """Take in one cell's energy at each microphone."""
     total = usual_total = 0.0
@@ -61,7 +61,7 @@ def _choose(energy: np.ndarray, usual: np.ndarray, state: np.ndarray) -> None:
             state[_CHOSEN], state[_FADE] = wanted, GLIDE_SECONDS
 
 
-@kernel
+@audio_kernel
 def add_strongest(image: np.ndarray, values: np.ndarray, state: np.ndarray, rate: int, out: np.ndarray) -> None:
     """Add one stem's ``(frames, microphones)`` to ``(frames,)``, and update its `values` and `state`."""
     cell, start = round(CELL_SECONDS * rate), 0

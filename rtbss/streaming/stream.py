@@ -1,6 +1,7 @@
 """What every stream has: blocks of any size around an engine's hops, and the controls of its learner."""
 
-from typing import Self
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -8,8 +9,19 @@ from rtbss import checks
 from rtbss.profile import Profile
 from rtbss.result import Separation
 from rtbss.streaming.blocks import Blocks, exchange
-from rtbss.streaming.engine import Engine, EngineSettings, Hop
+from rtbss.streaming.engine import CompiledHop, Engine, EngineSettings, Hop
 from rtbss.streaming.stft_engine import StftEngine
+
+
+class Compiled(NamedTuple):
+    """For a callback that runs a stream in place of `process`: it does `exchange` on `blocks`, and calls `hop`.
+
+    Meanwhile one thread of Python's calls `attend` every few milliseconds, which keeps the learner going.
+    """
+
+    blocks: Blocks
+    hop: CompiledHop
+    attend: Callable[[], None]
 
 
 class Stream:
@@ -80,3 +92,10 @@ class Stream:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def compiled(stream: object) -> Compiled | None:
+    """None if its hop needs Python, or if it is only like a `Stream`."""
+    if isinstance(stream, Stream) and isinstance(engine := stream._engine, StftEngine):
+        return Compiled(stream._blocks, engine.renderer.compiled(), engine.attend)
+    return None

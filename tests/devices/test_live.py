@@ -197,7 +197,7 @@ def test_two_streams_on_separate_clocks_carry_the_sound(server, stand_in, tmp_pa
     assert_whole(read_take(tmp_path))  # after SIGTERM
 
 
-def test_after_a_stall_that_ends_rtmixers_actions_it_is_back_at_the_same_latency(server, stand_in):
+def test_after_a_stall_that_outlasts_the_rings_it_is_back_at_the_same_latency(server, stand_in):
     with Rig(server, NOISE[:, :2], 2) as rig:
         run = stand_in("--device rig --sources 2", STAND_IN_STALL="2.3", STAND_IN_RING="2")
         run.until_it_says("Dropout 1")
@@ -291,8 +291,8 @@ def test_without_portaudio_it_says_how_to_install_it(python):
     assert said.startswith("Error: live audio needs the PortAudio library: `sudo apt install libportaudio2`")
 
 
-RTMIXER_TRAPS = """
-import dataclasses, gc, sys, time, numpy as np, pytest, rtbss.devices
+TRAPS = """
+import dataclasses, gc, sys, numpy as np, pytest, rtbss.devices
 from rtbss.devices.interface import Interface
 from rtbss.devices.lookup import find_device
 from tests.devices.stand_in import StandIn
@@ -303,15 +303,10 @@ with pytest.raises(rtbss.devices.DeviceError, match="could not open system"):
 interface = Interface(system, 2, system, 2)
 for wrong in np.zeros((8, 2)), np.zeros((2, 8), np.float32).T:
     with pytest.raises(TypeError):
-        interface.input.ring(wrong)
-for _ in range(40):  # more than rtmixer's queues hold
-    interface.wait(0.02)
-stream = interface.input
-while stream.is_running(stream._heartbeat):
-    time.sleep(0.01)
-stream._heartbeat.stats.input_overflows = stream._heartbeat.stats.output_underflows = 1000
-interface.check()
-assert 1000 <= interface.xruns < 2000  # JACK reports each as both
+        interface.input.record(wrong, [1, 2])
+for channels in [1, 3], [0, 1], [1]:
+    with pytest.raises(ValueError, match="cannot take channels"):
+        interface.output.play(np.zeros((8, 2), np.float32), channels)
 interface.close()
 assert not system.shares_clock_with(dataclasses.replace(system, index=99, host="ALSA"))  # two streams
 
@@ -324,5 +319,5 @@ rtbss.devices.Live("system", make_separator=StandIn)  # and never closed
 """
 
 
-def test_rtmixer_is_kept_from_its_traps_and_the_interpreter_is_left_as_found(python):
-    assert python("-c", RTMIXER_TRAPS).ends() == ""
+def test_the_callback_is_kept_from_its_traps_and_the_interpreter_is_left_as_found(python):
+    assert python("-c", TRAPS).ends() == ""

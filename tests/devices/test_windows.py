@@ -11,7 +11,7 @@ import pytest
 
 from rtbss.cli.session import _owns_a_terminal
 from rtbss.devices import portaudio
-from rtbss.devices.interface import Stream
+from rtbss.devices.interface import PortAudioStream
 from rtbss.devices.patch import choose_devices
 from rtbss.devices.worker import Worker
 from rtbss.errors import InputError
@@ -105,13 +105,13 @@ def test_two_asio_drivers_are_never_opened_together(windows):
 
 
 @pytest.mark.parametrize(("host", "opened"), [("WASAPI", (6, 4)), ("DirectSound", (2, 1))])
-def test_wasapi_is_opened_with_all_its_channels(windows, monkeypatch, host, opened):
-    monkeypatch.setitem(sys.modules, "rtmixer", rtmixer := MagicMock())
-    rtmixer.Recorder.return_value.latency = rtmixer.Mixer.return_value.latency = 0.01
+def test_wasapi_is_opened_with_all_its_channels(windows, host, opened):
+    vars(portaudio.load()).update(_StreamBase=(streams := MagicMock()), _ffi=MagicMock())
+    streams.return_value.latency = 0.01
     devices = portaudio.list_devices()
-    Stream(devices[number(host, "Line (ZOOM")], 2, None, 0)
-    Stream(None, 0, devices[number(host, "Speakers (ZOOM")], 1)
-    assert tuple(kind.call_args.kwargs["channels"] for kind in (rtmixer.Recorder, rtmixer.Mixer)) == opened
+    PortAudioStream(devices[number(host, "Line (ZOOM")], 2, None, 0)
+    PortAudioStream(None, 0, devices[number(host, "Speakers (ZOOM")], 1)
+    assert tuple(call.kwargs["channels"] for call in streams.call_args_list) == opened
 
 
 def test_asio_is_asked_for_when_portaudio_is_loaded(monkeypatch):
@@ -124,7 +124,7 @@ def test_asio_is_asked_for_when_portaudio_is_loaded(monkeypatch):
 
 @pytest.mark.parametrize("timeout", [None, 3600])
 def test_waiting_for_a_run_never_shuts_ctrl_c_out_for_long(timeout, monkeypatch):
-    worker = Worker(MagicMock(finished=False, playback=None, step=lambda: False), MagicMock(), ExitStack())
+    worker = Worker(MagicMock(finished=False, sounding=False, step=lambda: False), MagicMock(), ExitStack())
     wait = threading.Event.wait
 
     def deaf_to_ctrl_c(event, seconds=None):

@@ -1,0 +1,67 @@
+"""Live separation as a node of a JACK or PipeWire graph."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from rtbss import checks, limits
+from rtbss.devices.controls import Controls, routing
+from rtbss.devices.jack_ports import JackPorts
+from rtbss.devices.session import Session, microphones_of
+from rtbss.devices.status import DEAF_SECONDS, Status
+
+
+class Node(Session):
+    """The ports ``in_1``, ... and ``stem_1``, ... and ``background``, unconnected. `Session` has the other options.
+
+    Args:
+        name: Of the node. It must be free.
+        inputs: The number of microphones. By default that of the profile or the filters, or else 2.
+        mix: Offer the monitor mix in place of the stems, on the ports ``mix_1``, ...
+        outputs: How many of those.
+
+    Attributes:
+        input_ports, output_ports: Their names, without the node's.
+    """
+
+    def __init__(
+        self, name: str = "rtbss", inputs: int | None = None, *, mix: bool = False, outputs: int = 2, **options: Any
+    ) -> None:
+        self.input_name = self.output_name = name
+        self._inputs = None if inputs is None else checks.check_channels(inputs)
+        self.mix, self._mix_outputs = mix, checks.whole_number("outputs", outputs, 1, limits.MAX_CHANNELS)
+        super().__init__(**options)
+
+    def status(self) -> Status:
+        status = super().status()
+        if self._ports.stream.patched or status.seconds < DEAF_SECONDS:
+            return status
+        unpatched = f"Nothing is connected to {self.input_name}:in_1 or the other inputs."
+        return replace(status, warnings=[unpatched, *status.warnings])
+
+    @property
+    def _has_microphones(self) -> bool:
+        return self._ports.stream.patched
+
+    def _open(self, running: ExitStack) -> tuple[Sequence[int], None]:
+        self._interface = self._ports = JackPorts(self.input_name)
+        running.callback(self._ports.close)
+        self.sample_rate = self._ports.stream.sample_rate
+        self.channels = _numbers(self._inputs or microphones_of(self._settings) or limits.MIN_CHANNELS)
+        self._warm_separator(len(self.channels))
+        stems = self.separator.stem_count
+        self.input_ports = [f"in_{number}" for number in self.channels]
+        if self.mix:
+            self.output_ports = [f"mix_{number}" for number in _numbers(self._mix_outputs)]
+        else:
+            self.output_ports = [*(f"stem_{number}" for number in _numbers(stems)), "background"]
+        self.outputs = _numbers(len(self.output_ports))
+        self.controls = Controls(routing(stems, len(self.outputs), self.mix))  # unconnected, it cannot howl
+        self._ports.stream.start(self.input_ports, self.output_ports, self.separator.latency)
+        self._ports.settle()
+        return self.channels, None
+
+
+def _numbers(count: int) -> tuple[int, ...]:
+    return tuple(range(1, 1 + count))

@@ -1,0 +1,215 @@
+"""What `Live` and `Node` share: a separator, controls and a take around running streams."""
+
+import atexit
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeGuard
+
+import numpy as np
+
+import rtbss
+from rtbss.devices import monitor, playback
+from rtbss.devices.controls import Controls
+from rtbss.devices.direct_path import DirectPath, fits
+from rtbss.devices.noted_take import NotedRecorder
+from rtbss.devices.path import AudioPath
+from rtbss.devices.path_base import PathBase, Tap
+from rtbss.devices.recording_queue import RecordingQueue
+from rtbss.devices.status import DEAF_SECONDS, Status, warnings_of
+from rtbss.devices.streams import Streams
+from rtbss.devices.worker import Worker, prompt_interpreter
+from rtbss.errors import InputError
+from rtbss.storage.filters import read_filters
+from rtbss.storage.names import ALL_INPUTS
+from rtbss.storage.reading import PathLike, Recording, as_paths, check_selection
+from rtbss.storage.recorder import check_format, new_take
+from rtbss.storage.writing import FORMATS
+from rtbss.streaming.stream import compiled
+
+if TYPE_CHECKING:
+    from rtbss.streaming.separator import Separator
+
+MAX_BUFFER_MS = 1000
+
+
+class Session:
+    """A run, on a thread of its own, from construction until `close`.
+
+    Args:
+        record: A folder, in which a new take keeps the input and the stems.
+        mono, format: Of the take: each stem at its strongest microphone only, and a name from `writing.FORMATS`.
+        prepare: Called with this run before any audio flows, to set its controls.
+        duration: Seconds after which it ends.
+        buffer_ms: From a frame's arrival to its playing. By default there is none if the work can be done in the
+            audio callback, and else one hop and a margin.
+        make_separator: Called like `rtbss.Separator`, in its place.
+        settings: For `rtbss.Separator`. `filters` may also be the paths of filter files.
+
+    Attributes:
+        controls: Solo, mute, gain and bypass.
+        separator: Its `frozen`, `relearn` and `profile` may be used while it runs.
+        input_name, output_name, sample_rate, channels, outputs, mix: What is in use.
+        take: The folder being recorded into, if any.
+        notices: What was chosen on the user's behalf.
+        taps: Each is called with every block's stems and background, on the run's thread, and must not wait.
+    """
+
+    controls: Controls
+    input_name: str
+    output_name: str | None
+    sample_rate: int
+    channels: tuple[int, ...]
+    outputs: tuple[int, ...]
+    mix: bool
+    _interface: Streams
+
+    def __init__(
+        self,
+        *,
+        record: PathLike | None = None,
+        mono: bool = False,
+        format: str = "wav",
+        prepare: Callable[[Self], None] | None = None,
+        duration: float | None = None,
+        buffer_ms: float | None = None,
+        make_separator: "Callable[..., Separator] | None" = None,
+        **settings: Any,
+    ) -> None:
+        check_selection(None, 0, duration)
+        if buffer_ms is not None and not 0 < buffer_ms <= MAX_BUFFER_MS:
+            raise InputError(f"the buffer must be above 0 and at most {MAX_BUFFER_MS} ms, not {buffer_ms}")
+        self._record, self._mono, self._format = record, mono, format
+        self._duration, self._buffer_ms = duration, buffer_ms
+        self._make_separator, self._settings = make_separator or rtbss.Separator, settings
+        self.notices: list[str] = []
+        self.taps: list[Tap] = []
+        with ExitStack() as self._lasting, ExitStack() as running:
+            monitor.warm_up()
+            playback.warm_up()
+            source, columns = self._open(running)
+            if prepare:
+                prepare(self)
+            self._explain()
+            inputs = source.channels if isinstance(source, Recording) else len(source)
+            recorder = None if record is None else self._start_recorder(record, inputs, columns, running)
+            self.take = recorder.folder if recorder else None
+            running.enter_context(prompt_interpreter())
+            self._path = self._choose_path(source, columns, recorder)
+            self._path.taps = self.taps
+            self._path.state_latency()
+            self._worker = Worker(self._path, self._interface, running.pop_all())
+            self._lasting = self._lasting.pop_all()
+        atexit.register(self.close)
+
+    def status(self) -> Status:
+        """Meters and counters, as they are now."""
+        path, peaks, inputs = self._path, self._path.monitor.peaks.tolist(), len(self.channels)
+        zero_seconds = path.zero_frames / self.sample_rate if self._has_microphones else 0
+        return Status(
+            seconds=path.frames / self.sample_rate,
+            input_peaks=peaks[:inputs],
+            stem_peaks=peaks[inputs:-1],
+            background_peak=peaks[-1],
+            clipping=(path.monitor.clipped > 0).tolist(),
+            active=path.active.tolist(),
+            heard_at=[self.channels[column] for column in path.monitor.microphones.chosen[:-1]],
+            latency_ms=1000 * path.latency_seconds,
+            load=path.load,
+            dropouts=path.dropouts,
+            dropped_seconds=path.dropped_frames / self.sample_rate,
+            xruns=self._interface.xruns,
+            bad_samples=self.separator.bad_samples,
+            drift_ppm=None if path.drift is None else path.drift * 1e6,
+            unseparated_seconds=path.unseparated_frames / self.sample_rate,
+            learner_failures=self.separator.learning.failures,
+            deaf=zero_seconds >= DEAF_SECONDS and not path.heard,
+            warnings=warnings_of(path.shed, zero_seconds, self.separator.learning),
+            notices=list(path.notices),
+        )
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Return whether the run ended within `timeout` seconds. If it broke, raise the cause."""
+        return self._worker.wait(timeout)
+
+    def stop(self) -> None:
+        """Ask the run to end, without waiting. A signal handler may call it."""
+        self._worker.stop()
+
+    def close(self) -> None:
+        """End the run, and raise what broke it, unless `wait` has."""
+        atexit.unregister(self.close)
+        with self._lasting:
+            self.stop()
+            self.wait()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def _has_microphones(self) -> bool:
+        """Whether an input of nothing but zeros is a fault."""
+        raise NotImplementedError
+
+    def _open(self, running: ExitStack) -> tuple[Sequence[int] | Recording, list[int] | None]:
+        """Set the attributes, and leave the closing of `_interface` to `running`.
+
+        Returns what is to be read and, if more is recorded than separated, which of its columns are microphones.
+        """
+        raise NotImplementedError
+
+    def _explain(self) -> None:
+        """Add the notices that depend on the controls."""
+
+    def _choose_path(
+        self, source: Sequence[int] | Recording, columns: list[int] | None, recorder: RecordingQueue | None
+    ) -> PathBase:
+        interface, separator, duration = self._interface, self.separator, self._duration
+        rest = self.outputs, self.controls, recorder
+        one_stream = interface.input if interface.input is interface.output else None
+        if one_stream and not isinstance(source, Recording) and self._buffer_ms is None:
+            if (hop := compiled(separator)) and fits(separator, one_stream.period):
+                return DirectPath(interface, separator, hop, source, *rest, duration, columns)
+            self.notices.append("This is too much work for the audio callback, so it is done behind a buffer.")
+        return AudioPath(interface, separator, source, *rest, self._buffer_ms, duration, columns)
+
+    def _warm_separator(self, microphones: int) -> None:
+        settings = dict(self._settings)
+        if _are_paths(settings.get("filters")):
+            settings["filters"] = read_filters(settings["filters"], self.sample_rate, microphones)
+        self._lasting.close()
+        self.separator = self._make_separator(self.sample_rate, microphones, realtime=True, **settings)
+        self._lasting.callback(self.separator.close)
+        self.separator.warm_up()
+
+    def _start_recorder(
+        self, folder: PathLike, inputs: int, columns: list[int] | None, running: ExitStack
+    ) -> RecordingQueue:
+        check_format(self._format, inputs)
+        shape = self.sample_rate, inputs, self.separator.stem_count, columns
+        take = new_take(Path(folder))
+        recorder = RecordingQueue(NotedRecorder(self.separator, take, *shape, mono=self._mono, format=self._format))
+        running.callback(recorder.close)
+        if columns:
+            kept = ALL_INPUTS + FORMATS[self._format].suffix
+            self.notices.append(f"In case a microphone was off, {kept} keeps inputs 1 to {inputs}.")
+        return recorder
+
+
+def _are_paths(filters: Any) -> TypeGuard[PathLike | Sequence[PathLike]]:
+    first = filters[0] if isinstance(filters, list | tuple) and filters else filters
+    return isinstance(first, str | os.PathLike)
+
+
+def microphones_of(settings: dict[str, Any]) -> int | None:
+    """The number of microphones that a profile or filters were made for."""
+    filters, profile = settings.get("filters"), settings.get("profile")
+    if _are_paths(filters):
+        return Recording(as_paths(filters)[0]).channels
+    if filters is not None and np.ndim(filters) == 3:
+        return np.shape(filters)[2]
+    return profile.channels if profile else None

@@ -1,0 +1,124 @@
+"""Running streams of any host, and the watch for one that is lost or stalls."""
+
+import threading
+import time
+from typing import Any
+
+from rtbss.devices.callback import Callback
+from rtbss.devices.portaudio import DeviceError
+from rtbss.kernels.native import keep_for_good, observe
+
+STALL_SECONDS = 1.6  # shorter reports a dead device sooner; longer forgives a longer hiccup
+CHECK_SECONDS = 0.1  # how often `check` should be called
+SETTLE_CALLBACKS = 4  # enough to have seen the device's period
+CLOSE_SECONDS, CLOSE_LOST_SECONDS = 5.0, 0.2  # a stream whose server is gone may never close
+
+
+class Stream(Callback):
+    """A `Callback` that a host keeps calling.
+
+    Attributes:
+        period: The frames of a callback, as of the last `check`. The most so far, where they vary.
+        xruns: Overruns and underruns that the host reported.
+        busy_seconds: That the callback has taken.
+        late, late_frames: Callbacks that took longer than their frames last, where that is known.
+    """
+
+    def __init__(self, name: str, sample_rate: int) -> None:
+        super().__init__()
+        self.name, self.sample_rate = name, sample_rate
+        self.period = self.xruns = self.callbacks = self.late = self.late_frames = 0
+        self.busy_seconds = self._silent_for = 0.0
+        self._checked_at = time.monotonic()
+
+    @property
+    def latencies(self) -> list[int]:
+        """Frames that the driver adds, for each direction that is open (input first)."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        """Gather the callback's counts, and raise `DeviceError` if it no longer runs."""
+        now, callbacks = time.monotonic(), observe(self.wiring.callbacks)
+        # Capped, since time in which this process was suspended says nothing about the device.
+        elapsed, self._checked_at = min(now - self._checked_at, 5 * CHECK_SECONDS), now
+        self._silent_for = self._silent_for + elapsed if callbacks == self.callbacks else 0.0
+        self.callbacks, self.period, self.xruns = callbacks, observe(self.wiring.period), observe(self.wiring.xruns)
+        self._check_host(elapsed)
+        if self._silent_for > STALL_SECONDS:
+            raise DeviceError(f"lost {self.name}: it stalled, and gave no audio for {STALL_SECONDS:g} s")
+
+    def state_latency(self, frames: int) -> None:
+        """Tell the host how much later the outputs are than the inputs, if it wants to know."""
+
+    def close(self) -> None:
+        """End the calls. It may hang."""
+        raise NotImplementedError
+
+    def abandon(self, closer: threading.Thread) -> None:
+        """Wait no longer for `closer`. The host may wake even as the process ends, so nothing is ever freed."""
+        keep_for_good(self)
+
+    def _check_host(self, elapsed: float) -> None:
+        raise NotImplementedError
+
+
+class Streams:
+    """The running input and output: one stream if they share a clock, else two. One thread at a time may use them.
+
+    Attributes:
+        input, output: None for a direction that is not open.
+    """
+
+    def __init__(self) -> None:
+        self.input: Stream | None = None
+        self.output: Stream | None = None
+        self._watchers: list[Any] = []  # others that have a `check` and a `close`
+        self._lost = False
+
+    @property
+    def _streams(self) -> list[Stream]:
+        return list(dict.fromkeys(filter(None, (self.input, self.output))))
+
+    @property
+    def now(self) -> float:
+        """The computer's clock, in seconds."""
+        return time.perf_counter()
+
+    @property
+    def xruns(self) -> int:
+        return sum(stream.xruns for stream in self._streams)
+
+    @property
+    def latency_seconds(self) -> float:
+        """What the drivers add to a round trip."""
+        return sum(sum(stream.latencies) / stream.sample_rate for stream in self._streams)
+
+    def settle(self) -> None:
+        """Wait until the periods are known."""
+        while any(stream.callbacks < SETTLE_CALLBACKS for stream in self._streams):
+            self.wait(CHECK_SECONDS / 5)
+
+    def check(self) -> None:
+        """Raise `DeviceError` if a device is lost or has stalled."""
+        try:
+            for part in *self._streams, *self._watchers:
+                part.check()
+        except DeviceError:
+            self._lost = True
+            raise
+
+    def wait(self, seconds: float = CHECK_SECONDS) -> None:
+        """Sleep, then `check`."""
+        time.sleep(seconds)
+        self.check()
+
+    def close(self) -> None:
+        """Close the streams, or abandon them if that hangs."""
+        parts = [*self._streams, *self._watchers]
+        closer = threading.Thread(target=lambda: [part.close() for part in parts], daemon=True)
+        try:
+            closer.start()
+            closer.join(CLOSE_LOST_SECONDS if self._lost else CLOSE_SECONDS)
+        finally:
+            for stream in self._streams if closer.is_alive() else ():
+                stream.abandon(closer)
