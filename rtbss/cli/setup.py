@@ -116,7 +116,7 @@ def _as_typed(key: str, value: Any, option: click.Option, folder: Path) -> Any:
             raise InputError(f"{key} takes {'a list, ' * several}a number or text in quotes, unlike {part!r}")
         if re.search("[\x00-\x1f]", word := str(part)):
             raise InputError(f"{key} has a backslash that TOML took for a control code; use 'single' quotes")
-        words.append(_beside(folder, word) if option.type is PATH else word)
+        words.append(_beside(folder, word) if isinstance(option.type, click.Path) else word)
     return words if option.multiple else ",".join(words)
 
 
