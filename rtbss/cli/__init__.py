@@ -11,7 +11,7 @@ from rtbss.cli.common import LIST_OPTIONS, printable
 from rtbss.errors import InputError
 
 # Each is the function of that name in the module of that name.
-COMMANDS = ("demo", "separate", "edit", "live", "node", "stream", "devices", "calibrate")
+COMMANDS = ("demo", "separate", "edit", "debleed", "live", "node", "stream", "devices", "calibrate")
 
 
 class _Commands(click.Group):

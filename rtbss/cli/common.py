@@ -25,6 +25,9 @@ class ChannelList(click.ParamType):
 
     name = "list"
 
+    def __init__(self, noun: str = "channel") -> None:
+        self._noun = noun
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[int, ...]:
         if isinstance(value, tuple):
             return value
@@ -32,10 +35,10 @@ class ChannelList(click.ParamType):
         for part in value.split(","):
             span = re.fullmatch(r"\s*(\d{1,4})\s*(?:-\s*(\d{1,4})\s*)?", part)
             if not span or not 1 <= int(span[1]) <= int(span[2] or span[1]):
-                self.fail(f"{value!r} is not a list of channels from 1 up, such as 2-5 or 1,3,4", param, ctx)
+                self.fail(f"{value!r} is not a list of {self._noun}s from 1 up, such as 2-5 or 1,3,4", param, ctx)
             numbers += range(int(span[1]), int(span[2] or span[1]) + 1)
         if len(set(numbers)) < len(numbers):
-            self.fail(f"{value!r} names a channel twice", param, ctx)
+            self.fail(f"{value!r} names a {self._noun} twice", param, ctx)
         return tuple(numbers)
 
 
@@ -94,6 +97,7 @@ save_profile_option = click.option(
 )
 frozen_option = click.option("--frozen/--no-frozen", help="Keep --profile as it is, and learn nothing.")
 channels_option = click.option("--channels", type=ChannelList(), help="Input channels to use, from 1: 2-5 or 1,3,4.")
+track_option = click.option("--track", type=ChannelList("track"), help="A video's audio tracks to read, from 1: 2,3.")
 
 
 def printable(text: object) -> str:

@@ -39,7 +39,7 @@ _OPTIONS = (
     ),
     click.option("--start", type=float, default=0.0, metavar="SECONDS", help="Skip this much of the input."),
     click.option("--duration", type=float, metavar="SECONDS", help="Use only this much of the input."),
-    click.option("--track", type=int, metavar="N", help="Which of a video's audio tracks to read, from 1."),
+    common.track_option,
     common.sources_option,
     common.method_option,
     common.filters_option,

@@ -1,6 +1,8 @@
 """Audio files in, folders of stems out."""
 
 from rtbss.files.batch import separate_many
+from rtbss.files.debleeding.account import Cleaned, CleanedChannel, CleanedTrack
+from rtbss.files.debleeding.session import debleed_files
 from rtbss.files.editing import edit_result
 from rtbss.files.job import Outcome
 from rtbss.files.pipe import RawInput
@@ -12,12 +14,16 @@ from rtbss.storage.reading import Recording, read_audio
 from rtbss.storage.writing import write_audio
 
 __all__ = [
+    "Cleaned",
+    "CleanedChannel",
+    "CleanedTrack",
     "Outcome",
     "RawInput",
     "Recording",
     "Settings",
     "StreamSettings",
     "WavInput",
+    "debleed_files",
     "edit_result",
     "read_audio",
     "separate_file",

@@ -82,15 +82,15 @@ def find_takes(inputs: Sequence[Path], mics: Sequence[Path] = ()) -> list[Take]:
 
 def assign_folders(takes: Sequence[Take], output: Path) -> list[Path]:
     """A folder under `output` for each take: the one it had before, or else one that no other take has."""
-    wanted = Counter(_key(take.name) for take in takes)
+    wanted = Counter(name_key(take.name) for take in takes)
     folders = {take: folder for take in takes if (folder := _earlier_folder(take, output))}
-    claimed = {_key(folder) for folder in folders.values()}
+    claimed = {name_key(folder) for folder in folders.values()}
     for take in takes:
         if take not in folders:
-            names = itertools.islice(_names(take), int(wanted[_key(take.name)] > 1), None)
-            options = (output / name for name in names if _key(output / name) not in claimed)
+            names = itertools.islice(_names(take), int(wanted[name_key(take.name)] > 1), None)
+            options = (output / name for name in names if name_key(output / name) not in claimed)
             folders[take] = next(folder for folder in options if _is_free(folder, take))
-            claimed.add(_key(folders[take]))
+            claimed.add(name_key(folders[take]))
     return [folders[take] for take in takes]
 
 
@@ -182,6 +182,6 @@ def _shared_start(*names: str) -> str:
     return "".join(letters[0] for letters in alike)
 
 
-def _key(path: Path) -> str:
+def name_key(path: Path | str) -> str:
     """Equal for names that some file systems do not tell apart."""
     return unicodedata.normalize("NFC", str(path)).casefold()

@@ -19,8 +19,12 @@ class AudioInput(Protocol):
     label: str
     sample_rate: int
     channels: int
-    frames: int | None
-    time_code: int | None
+
+    @property
+    def frames(self) -> int | None: ...
+
+    @property
+    def time_code(self) -> int | None: ...
 
     @property
     def notices(self) -> tuple[str, ...]: ...

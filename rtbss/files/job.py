@@ -21,6 +21,7 @@ from rtbss.files.settings import Settings
 from rtbss.files.stems import Stems, StemWriter
 from rtbss.files.summary import Summary
 from rtbss.result import Separation
+from rtbss.storage.choice import offering_tracks
 from rtbss.storage.failures import naming
 from rtbss.storage.names import LABELS, PROFILE, REPORT, RESULT_FILE, SUMMARY, TURNS
 from rtbss.storage.publishing import ChangedMeanwhileError, Stage
@@ -64,7 +65,7 @@ class Job:
 
     def run(self, source: AudioInput, pieces: Pieces) -> Outcome:
         """Draw on `pieces`, which have not started yet, unless the folder already holds the result."""
-        with naming(source.label):
+        with naming(source.label), offering_tracks(self.take.paths):
             if source.channels == 1 and self.take.paths and not self.settings.channels:
                 raise InputError("mono, with only one channel; give one file per microphone with --mics A B")
             self.settings.check_input(source)
@@ -90,7 +91,7 @@ class Job:
         before, stored = self._input_states(), self.settings.stored()
         with folder.replacing() as stage, closing(pieces):
             self.check_saving(inputs)
-            with naming(source.label):
+            with naming(source.label), offering_tracks(self.take.paths):
                 stems, last = self._write_drafts(stage, source, pieces)
             identity = summaries.identify(self.take.paths)
             if self._input_states() != before:

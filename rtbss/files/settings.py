@@ -16,6 +16,7 @@ from rtbss.files.inputs import AudioInput, Excerpt, Joined
 from rtbss.files.notes import layout_of
 from rtbss.files.summary import Summary, digest
 from rtbss.methods import METHODS, names_with
+from rtbss.storage.choice import Numbers, as_numbers
 from rtbss.storage.names import profile_file
 from rtbss.storage.reading import PathLike, Recording, as_paths, check_selection
 from rtbss.storage.writing import check_format
@@ -47,7 +48,7 @@ class Settings:
     channels: Sequence[int] | None = None
     start: float = 0.0
     duration: float | None = None
-    track: int | None = None
+    track: Numbers = None
     format: str = "wav"
     mono: bool = False
     dry: bool = False
@@ -131,6 +132,8 @@ class Settings:
         stored |= {name: stored[name] or None for name in ("fixed_filters", "join")}  # as in summaries that lack them
         stored["profile"] = self.profile and digest(Path(self.profile))
         stored["channels"] = self.channels and list(self.channels)
+        tracks = as_numbers(self.track)
+        stored["track"] = tracks if tracks[1:] else next(iter(tracks), None)
         stored["filters"] = [digest(path) for path in as_paths(self.filters)]
         return {name: value.item() if isinstance(value, np.generic) else value for name, value in stored.items()}
 

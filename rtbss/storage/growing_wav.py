@@ -5,6 +5,7 @@ libsndfile fills in the length only on closing, and must know beforehand whether
 
 import os
 import struct
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -23,11 +24,18 @@ def to_steps(audio: np.ndarray, bits: int) -> np.ndarray:
 class GrowingWav:
     """A new file of 32-bit floats, or of 16 or 24-bit integers. An existing one raises `FileExistsError`.
 
-    With a `time_code`, which is the first frame's number since midnight, it is a broadcast WAV.
+    With a `time_code`, which is the first frame's number since midnight, it is a broadcast WAV. Any further
+    `chunks` are pairs of a name and a body.
     """
 
     def __init__(
-        self, path: Path, sample_rate: int, channels: int, bits: int = FLOAT_BITS, time_code: int | None = None
+        self,
+        path: Path,
+        sample_rate: int,
+        channels: int,
+        bits: int = FLOAT_BITS,
+        time_code: int | None = None,
+        chunks: Iterable[tuple[bytes, bytes]] = (),
     ) -> None:
         self._path, self._bits, self._frame_bytes = path, bits, channels * bits // 8
         shape = struct.pack("<HIIHH", channels, sample_rate, sample_rate * self._frame_bytes, self._frame_bytes, bits)
@@ -35,6 +43,7 @@ class GrowingWav:
         self._chunks = [(b"fmt ", struct.pack("<H", _IEEE_FLOAT if floats else _PCM) + shape + bytes(2 * floats))]
         if time_code is not None:  # EBU Tech 3285: description, originator, its reference, date and time, version
             self._chunks.append((b"bext", struct.pack("<256x32s50xQH254x", b"rtbss", time_code, 1)))
+        self._chunks += chunks
         self._data_start = len(self._header(0, 0))
         self._file = path.open("xb", buffering=0)
         try:
@@ -91,6 +100,6 @@ class GrowingWav:
         chunks = (spare, sizes), *self._chunks, (b"fact", struct.pack("<I", frames))
         return (
             struct.pack("<4sI4s", kind, riff_bytes, b"WAVE")
-            + b"".join(struct.pack("<4sI", name, len(body)) + body for name, body in chunks)
+            + b"".join(struct.pack("<4sI", name, len(body)) + body + bytes(len(body) % 2) for name, body in chunks)
             + struct.pack("<4sI", b"data", data_bytes)
         )

@@ -50,6 +50,15 @@ class Part(NamedTuple):
     big_endian: bool = False  # unless the header says otherwise
 
 
+class Chunk(NamedTuple):
+    """Where its header, its body and its end are."""
+
+    name: bytes
+    start: int
+    body: int
+    end: int
+
+
 @dataclass
 class Layout:
     """What the headers and the file's size tell, without decoding.
@@ -57,11 +66,14 @@ class Layout:
     Attributes:
         parts: Empty, unless it is a WAV, RF64, W64, AIFF, CAF or AU file.
         time_code: A broadcast WAV's first frame, counted from midnight.
+        samples, chunks: The first part's audio as declared, in bytes, and its other chunks.
     """
 
     parts: list[Part] = field(default_factory=list)
     faults: set[str] = field(default_factory=set)
     time_code: int | None = None
+    samples: range = range(0)
+    chunks: list[Chunk] = field(default_factory=list)
 
 
 def inspect(file: BinaryIO) -> Layout:
@@ -92,12 +104,6 @@ class _Bytes:
         return not any(self.at(place, 1 << 20).strip(b"\0") for place in range(offset, self.size, 1 << 20))
 
 
-class _Chunk(NamedTuple):
-    name: bytes
-    body: int
-    end: int
-
-
 class _PartReader:
     """Adds the part that begins at `start` to a layout."""
 
@@ -116,6 +122,8 @@ class _PartReader:
             return None
         whole, samples, following = range(self._start, data.size), None, None
         first = audio.body + self._kind.preamble + (self._number(audio.body, 4) if self._magic == b"FORM" else 0)
+        if not self._start:
+            self._layout.samples = range(first, audio.end)
         if audio.end > data.size:
             if any(audio.end - audio.body + self._kind.counted_header in sizes for sizes in UNKNOWN_SIZES):
                 samples = range(first, data.size)
@@ -132,31 +140,36 @@ class _PartReader:
                     faults.add(LEFT_OUT)
                 else:
                     faults.add(UNDERSTATED)
-                    samples, trailing = range(first, self._metadata_start(audio.end)), []
-            self._note_time_code(trailing)
+                    samples = range(first, self._metadata_start(audio.end))
+                    trailing = list(self._chunks(samples.stop))
+            self._note(trailing)
         self._layout.parts.append(Part(whole, samples, self._kind.order == "big"))
         return following
 
-    def _audio_chunk(self) -> _Chunk | None:
+    def _audio_chunk(self) -> Chunk | None:
         """It ends where the header says, which may be past the file's end."""
         if self._magic in (b".snd", b"dns."):
             body = self._start + self._number(self._start + 4, 4)
-            return _Chunk(b"data", body, body + self._number(self._start + 8, 4)) if body > self._start else None
+            return (
+                Chunk(b"data", self._start, body, body + self._number(self._start + 8, 4))
+                if body > self._start
+                else None
+            )
         place = self._start + self._kind.first
         leading = list(itertools.takewhile(lambda chunk: chunk.name != self._kind.audio, self._chunks(place)))
-        self._note_time_code(leading)
+        self._note(leading)
         audio = self._chunk_at(leading[-1].end if leading else place)
         if not audio or audio.name != self._kind.audio:
             return None
         return audio._replace(end=audio.body + self._number(self._start + 28, 8)) if self._wide else audio
 
-    def _chunks(self, place: int) -> Iterator[_Chunk]:
+    def _chunks(self, place: int) -> Iterator[Chunk]:
         """Those that follow each other from here. Known metadata may be cut off."""
         while (chunk := self._chunk_at(place)) and (chunk.end <= self._data.size or METADATA.fullmatch(chunk.name)):
             yield chunk
             place = chunk.end
 
-    def _chunk_at(self, place: int) -> _Chunk | None:
+    def _chunk_at(self, place: int) -> Chunk | None:
         kind = self._kind
         for begin in (self._aligned(place), place):  # not every writer pads
             if self._begins_file(begin):
@@ -164,7 +177,7 @@ class _PartReader:
             if re.fullmatch(rb"[ -~]{4}", name := self._data.at(begin, 4)):
                 body = begin + kind.name_width + kind.size_width
                 size = self._number(begin + kind.name_width, kind.size_width) - kind.counted_header
-                chunk = _Chunk(name, body, body + max(size, 0))
+                chunk = Chunk(name, begin, body, body + max(size, 0))
                 if chunk.end <= self._data.size or name == kind.audio or METADATA.fullmatch(name):
                     return chunk
         return None
@@ -183,9 +196,12 @@ class _PartReader:
                 return lowest + found.start()
         return self._data.size
 
-    def _note_time_code(self, chunks: list[_Chunk]) -> None:
-        for name, body, end in chunks:
-            if name == b"bext" and not self._start and body + BEXT_TIME_CODE + 8 <= end:
+    def _note(self, chunks: list[Chunk]) -> None:
+        if self._start:
+            return
+        self._layout.chunks += chunks
+        for name, _, body, end in chunks:
+            if name == b"bext" and body + BEXT_TIME_CODE + 8 <= end:
                 self._layout.time_code = self._data.number(body + BEXT_TIME_CODE, 8, "little")
 
     def _begins_file(self, place: int) -> bool:

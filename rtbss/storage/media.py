@@ -1,7 +1,8 @@
 """Compressed audio and video files, through PyAV."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import av
@@ -20,10 +21,19 @@ UNPLACED = "some audio is missing, and the file does not say where, so the rest 
 
 @dataclass
 class MediaTrack(Track):
-    """Audio stream number `index` of a file that FFmpeg decodes."""
+    """Audio stream number `index` of a file that FFmpeg decodes.
+
+    Attributes:
+        bits: Of a sample, as decoded from a lossless codec; None for a lossy one.
+        alone: Whether the file holds no other sound and no moving picture.
+    """
 
     index: int = 0
     ignore_length: bool = False
+    codec: str = ""
+    bits: int | None = None
+    alone: bool = True
+    tags: dict[str, str] = field(default_factory=dict)
 
     def blocks(self, start: int = 0) -> Iterator[np.ndarray]:
         # Seeking is not exact in every container, so what precedes `start` is decoded and dropped.
@@ -109,11 +119,48 @@ def media_tracks(path: Path, ignore_length: bool = False) -> list[Track]:
                 rate = _recorded_rate(container, stream)
                 frames = None if ignore_length else round(_seconds(container, stream) * rate) or None
                 shape = rate, codec.layout.nb_channels, frames
-                tracks.append(MediaTrack(path, *shape, exact=False, index=index, ignore_length=ignore_length))
+                track = MediaTrack(path, *shape, exact=False, index=index, ignore_length=ignore_length)
+                track.codec, track.bits, track.alone = (
+                    codec.codec.canonical_name,
+                    _bits(codec),
+                    not _shares_clock(container),
+                )
+                track.tags = {key.lower(): value for key, value in (container.metadata | stream.metadata).items()}
+                track.title, track.time_code = _title(stream), _time_code(container, track.tags, rate)
+                tracks.append(track)
         if not tracks:
             cause = "no audio track that can be decoded" if container.streams.audio else "it has no audio track"
             raise InputError(f"{path}: not audio; {cause}")
     return tracks
+
+
+def _bits(codec: av.AudioCodecContext) -> int | None:
+    if not codec.codec.lossless or codec.codec.canonical_name in ("dts", "wmapro") or not codec.format:
+        return None
+    floats = codec.format.name.startswith(("flt", "dbl"))
+    return 32 if floats else 16 if codec.format.bits <= 16 else 24
+
+
+def _title(stream: av.AudioStream) -> str:
+    """MP4 has no titles, and recorders put them in the handler's name."""
+    names = (stream.metadata.get(key, "") for key in ("title", "name", "handler_name"))
+    return next((name.strip() for name in names if name.strip() and not name.endswith("Handler")), "")
+
+
+def _time_code(container: InputContainer, tags: dict[str, str], rate: int) -> int | None:
+    """From a camera's SMPTE time code, or from the tag that a converted broadcast WAV keeps."""
+    if tags.get("time_reference", "").isdecimal():
+        return int(tags["time_reference"]) % 2**64
+    picture = next(iter(container.streams.video), None)
+    stated = (
+        each.metadata.get("timecode") or each.metadata.get("TIMECODE") for each in (*container.streams, container)
+    )
+    parts = re.fullmatch(r"(\d\d):(\d\d):(\d\d)([:;.])(\d{2,3})", next(filter(None, stated), ""))
+    if not (parts and picture and (speed := float(picture.base_rate or picture.average_rate or 0))):
+        return None
+    minutes = 60 * int(parts[1]) + int(parts[2])
+    dropped = (parts[4] != ":") * round(speed / 15) * (minutes - minutes // 10)
+    return round(((60 * minutes + int(parts[3])) * round(speed) + int(parts[5]) - dropped) / speed * rate)
 
 
 def _open(path: Path, ignore_length: bool) -> InputContainer:

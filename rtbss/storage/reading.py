@@ -3,11 +3,13 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from rtbss.errors import InputError
+from rtbss.storage.choice import Numbers, as_numbers, chosen, for_separation
 from rtbss.storage.failures import label_of
 from rtbss.storage.track import Track
 from rtbss.storage.tracks import find_tracks
@@ -24,18 +26,19 @@ class Recording:
     """Audio that can be read in blocks, any number of times. It keeps no file open.
 
     Args:
-        paths: A file, or the files of one take, whose channels are put side by side.
+        paths: A file, or the files of one take, whose channels are put side by side. Files from several
+            recorders are aligned by their sound, which takes a reading of its own when they are first needed.
         channels: Which to keep and in what order, numbered from 1 as on a recorder.
         start, duration: The stretch to keep, in seconds.
-        track: Which audio track of a video to read, from 1. By default, mono tracks are put side by
-            side, and otherwise the first with several channels is read.
+        track: Which audio track or tracks of a video to read, from 1. By default the first with several channels;
+            or, if those are all the same, every track that is a microphone.
 
     Attributes:
         label: Names the files in a message.
         sample_rate, channels: Of the blocks.
         frames: The length, or None if the file does not say. For a compressed file it is an estimate
             until the blocks have been read to the end.
-        time_code: The first frame's number since midnight, if the first file is a broadcast WAV.
+        time_code: The first frame's number since midnight, if the first file states it.
     """
 
     def __init__(
@@ -44,29 +47,41 @@ class Recording:
         channels: Sequence[int] | None = None,
         start: float = 0.0,
         duration: float | None = None,
-        track: int | None = None,
+        track: Numbers = None,
     ) -> None:
         check_selection(channels, start, duration)
         self.paths = as_paths(paths)
         if not self.paths:
             raise InputError("no file was given")
         self.label = label_of(self.paths)
+        check_distinct(self.paths)
+        files = [find_tracks(path) for path in self.paths]
         self._choices: list[str] = []
-        self._tracks = [chosen for path in self.paths for chosen in self._choose_tracks(path, track)]
-        self._check_match()
+        self._sources: list[Track] = []
+        for tracks in chosen(files, numbers := as_numbers(track)):
+            if tracks[1:] and not numbers:
+                tracks, choice = for_separation(tracks)
+                self._choices.append(choice)
+            self._sources += tracks
 
-        present = sum(each.channels for each in self._tracks)
+        present = sum(each.channels for each in self._sources)
         if channels and max(channels) > present:
             raise InputError(f"{self.label}: there is no channel {max(channels)}; the last is {present}")
         self._columns = [number - 1 for number in channels] if channels else None
         self.channels = len(channels) if channels else present
-        self.sample_rate = self._tracks[0].sample_rate
+        self.sample_rate = max(each.sample_rate for each in self._sources)
         self._first = round(start * self.sample_rate)
-        stated = self._tracks[0].time_code
-        self.time_code = None if stated is None else (stated + self._first) % 2**64
         self._most = math.inf if duration is None else max(1, round(duration * self.sample_rate))
+
+    @cached_property
+    def frames(self) -> int | None:
         lengths = [each.frames for each in self._tracks if each.frames is not None]
-        self.frames = int(min(max(0, min(lengths) - self._first), self._most)) if lengths else None
+        return int(min(max(0, min(lengths) - self._first), self._most)) if lengths else None
+
+    @cached_property
+    def time_code(self) -> int | None:
+        stated = self._tracks[0].time_code
+        return None if stated is None else (stated + self._first) % 2**64
 
     @property
     def notices(self) -> tuple[str, ...]:
@@ -77,7 +92,7 @@ class Recording:
     def blocks(self) -> Iterator[np.ndarray]:
         """Float32 ``(frames, channels)`` blocks, from start to end."""
         done = 0
-        for block in self._side_by_side():
+        for block in side_by_side([each.blocks(self._first) for each in self._tracks]):
             block = block[: int(min(len(block), self._most - done))]
             done += len(block)
             yield block if self._columns is None else block.take(self._columns, axis=1)
@@ -92,57 +107,36 @@ class Recording:
         """All of it, as one array."""
         return np.concatenate(list(self.blocks()))
 
-    def _choose_tracks(self, path: Path, number: int | None) -> list[Track]:
-        tracks = find_tracks(path)
-        if number is not None:
-            if not 1 <= number <= len(tracks):
-                raise InputError(f"{path}: there is no audio track {number}; the last is {len(tracks)}")
-            return [tracks[number - 1]]
-        if len(tracks) == 1:
-            return tracks
-        several = f"{path.name} has {len(tracks)} audio tracks"
-        for position, track in enumerate(tracks, 1):
-            if track.channels > 1:
-                self._choices.append(f"{several}; track {position} was used (--track chooses)")
-                return [track]
-        self._choices.append(f"{several}, all mono; each was taken as one microphone")
+    @cached_property
+    def _tracks(self) -> list[Track]:
+        if not self._sources[1:]:
+            return self._sources
+        from rtbss.storage.together import in_step
+
+        tracks, notices = in_step(self._sources)
+        self._choices += notices
         return tracks
 
-    def _check_match(self) -> None:
-        for position, path in enumerate(self.paths):
-            if any(path.samefile(earlier) for earlier in self.paths[:position]):
-                raise InputError(f"{path}: the same file is given for two microphones")
-        first = self._tracks[0]
-        for other in self._tracks[1:]:
-            if other.sample_rate != first.sample_rate:
-                raise _mismatch(first, other, f"sample rates of {first.sample_rate} and {other.sample_rate} Hz")
-        measured = [each for each in self._tracks if each.exact and not each.faults]
-        for other in measured[1:]:
-            lengths = measured[0].frames, other.frames
-            if lengths[0] != lengths[1]:
-                raise _mismatch(measured[0], other, f"lengths of {lengths[0]} and {lengths[1]} frames")
 
-    def _side_by_side(self) -> Iterator[np.ndarray]:
-        readers = [each.blocks(self._first) for each in self._tracks]
-        if len(readers) == 1:
-            yield from readers[0]
-            return
-        waiting = [np.zeros((0, 0), np.float32)] * len(readers)
-        while True:
-            waiting = [rest if len(rest) else next(more, rest) for rest, more in zip(waiting, readers, strict=True)]
-            lengths = [len(rest) for rest in waiting]
-            if not (common := min(lengths)):
-                break
-            yield np.hstack([rest[:common] for rest in waiting])
-            waiting = [rest[common:] for rest in waiting]
-        shortest, longest = self._tracks[np.argmin(lengths)], self._tracks[np.argmax(lengths)]
-        # A crash leaves a take's files uneven, and so may a camera its tracks. Anything else is two takes.
-        if max(lengths) and shortest.path != longest.path and not (shortest.faults or longest.faults):
-            raise _mismatch(shortest, longest, "different lengths")
+def side_by_side(readers: Sequence[Iterator[np.ndarray]]) -> Iterator[np.ndarray]:
+    """The channels of all, until the first ends."""
+    if len(readers) == 1:
+        yield from readers[0]
+        return
+    waiting = [np.zeros((0, 0), np.float32)] * len(readers)
+    while True:
+        waiting = [rest if len(rest) else next(more, rest) for rest, more in zip(waiting, readers, strict=True)]
+        if not (common := min(len(rest) for rest in waiting)):
+            break
+        yield np.hstack([rest[:common] for rest in waiting])
+        waiting = [rest[common:] for rest in waiting]
 
 
-def _mismatch(first: Track, other: Track, cause: str) -> InputError:
-    return InputError(f"{first.path} and {other.path} do not match as microphones of one take: {cause}")
+def check_distinct(paths: Sequence[Path]) -> None:
+    """Refuse a file that is named twice, by any path."""
+    for position, path in enumerate(paths):
+        if any(path.samefile(earlier) for earlier in paths[:position]):
+            raise InputError(f"{path}: the same file is given for two microphones")
 
 
 def check_selection(channels: Sequence[int] | None, start: float, duration: float | None) -> None:

@@ -30,14 +30,14 @@ class SoundTrack(Track):
 
     parts: tuple[Part | None, ...] = (None,)
 
-    def blocks(self, start: int = 0) -> Iterator[np.ndarray]:
+    def blocks(self, start: int = 0, dtype: str = "float32") -> Iterator[np.ndarray]:
         for part in self.parts:
             with _open(self.path, part) as sound:
                 left = sound.frames - start
                 with contextlib.suppress(soundfile.LibsndfileError):
                     if left > 0 and start:
                         sound.seek(start) if sound.seekable() else sound.read(start, "int16")
-                    while left > 0 and len(block := sound.read(BLOCK_FRAMES, "float32", always_2d=True)):
+                    while left > 0 and len(block := sound.read(BLOCK_FRAMES, dtype, always_2d=True)):
                         left -= len(block)
                         order = WAV_ORDER.get(self.channels) if sound.subtype == "VORBIS" else None
                         yield block.take(order, axis=1) if order else block
@@ -45,6 +45,11 @@ class SoundTrack(Track):
                     self.faults.add(CUT_OFF)
                     return
                 start = max(0, start - sound.frames)
+
+    def coding(self, big_endian: bool) -> tuple[str, str]:
+        """The first part's subtype and byte order. `big_endian` holds unless the header says otherwise."""
+        with _open(self.path, self.parts[0]) as sound:
+            return sound.subtype, _byte_order(sound, big_endian)
 
 
 def sound_track(path: Path, parts: list[Part]) -> Track | None:
@@ -81,10 +86,13 @@ def _open(path: Path, part: Part | None) -> Iterator[soundfile.SoundFile]:
                 return
             if not sound.subtype.startswith(PLAIN_SUBTYPES):
                 raise _NeedsHeaderError
-            order = sound.endian if sound.endian != "FILE" else "BIG" if part.big_endian else "LITTLE"
-            coding = sound.samplerate, sound.channels, sound.subtype, order
+            coding = sound.samplerate, sound.channels, sound.subtype, _byte_order(sound, part.big_endian)
         with soundfile.SoundFile(_Stretch(file, part.samples), "r", *coding, "RAW") as sound:
             yield sound
+
+
+def _byte_order(sound: soundfile.SoundFile, big_endian: bool) -> str:
+    return sound.endian if sound.endian != "FILE" else "BIG" if big_endian else "LITTLE"
 
 
 class _Stretch(io.RawIOBase):

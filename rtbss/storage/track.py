@@ -23,6 +23,7 @@ class Track(abc.ABC):
         exact: Whether `frames` is a count, and not an estimate.
         faults: What is wrong with the file. Decoding may find more.
         time_code: The first frame's number since midnight, if the file states it.
+        number, title: Which audio track of its file it is, from 1, if there are several; and what the file calls it.
     """
 
     path: Path
@@ -32,6 +33,17 @@ class Track(abc.ABC):
     exact: bool
     faults: set[str] = field(default_factory=set)
     time_code: int | None = None
+    number: int | None = None
+    title: str = ""
+
+    @property
+    def name(self) -> str:
+        """How a message names it."""
+        return f"{self.path.name} track {self.number_and_title}" if self.number else self.path.name
+
+    @property
+    def number_and_title(self) -> str:
+        return f'{self.number} "{self.title}"' if self.title else str(self.number)
 
     @abc.abstractmethod
     def blocks(self, start: int = 0) -> Iterator[np.ndarray]:

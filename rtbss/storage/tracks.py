@@ -42,9 +42,11 @@ def find_tracks(path: Path) -> list[Track]:
         if layout.parts[1:] or (UNDERSTATED in layout.faults and not ignore_length):
             layout.faults = {LEFT_OUT}
         tracks = media_tracks(path, ignore_length)
-    for track in tracks:
+    for number, track in enumerate(tracks, 1):
         track.faults |= layout.faults
-        track.time_code = layout.time_code
+        track.number = number if tracks[1:] else None
+        if layout.parts:
+            track.time_code = layout.time_code
     return tracks
 
 

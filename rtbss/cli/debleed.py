@@ -1,0 +1,73 @@
+"""``rtbss debleed``."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rtbss.cli import common
+from rtbss.cli.file_options import working
+
+if TYPE_CHECKING:
+    from rtbss.files import Cleaned, CleanedChannel
+
+_UNCHANGED = {
+    "mix": "a mix of other channels",
+    "silent": "silent",
+    "unrelated": "shares no sound with the others",
+}
+
+
+@click.command(short_help="Take the other voices out of each person's microphone.")
+@click.argument("paths", nargs=-1, required=True, type=common.PATH, metavar="FILE...")
+@click.option(
+    "-o", "--output", type=common.FOLDER, default="clean", show_default=True, metavar="DIR", help="Where the tracks go."
+)
+@click.option("--reduction", "reduction_db", type=float, metavar="DB", help="Cut the bleed by no more than this.")
+@common.track_option
+@click.option("--force", is_flag=True, help="Replace files in DIR. An input is never replaced.")
+def debleed(paths: tuple[Path, ...], output: Path, **options: Any) -> None:
+    """Write each track to DIR under its own name, with only its own person's voice.
+
+    Give a file for each microphone, a polyphonic file, a multi-track video, or a folder of one session. Tracks from
+    separate recorders are aligned by their sound. Each keeps its format, length, timeline and metadata.
+    """
+    from rtbss.files import debleed_files
+
+    common.announce_compilation()
+    with working("Cleaning") as progress:
+        cleaned = debleed_files(paths, output, progress=progress, **options)
+    for line in _account(cleaned):
+        click.echo(common.printable(line), file=sys.stdout)
+    for notice in cleaned.notices:
+        common.say(f"Note: {notice}")
+
+
+def _account(cleaned: "Cleaned") -> list[str]:
+    lines = []
+    for track in cleaned.tracks:
+        lines.append(f"{track.name} -> {track.output or 'not written'}")
+        if track.timing and track.reference and (timing := track.timing.describe(track.reference)):
+            lines.append(f"  {timing}")
+        told = [_verdict(channel) for channel in track.channels]
+        if len(set(told)) == 1:
+            lines.append(f"  {told[0]}")
+        else:
+            lines += (f"  channel {number}: {text}" for number, text in enumerate(told, 1))
+    if cleaned.people:
+        owned = {person for track in cleaned.tracks for channel in track.channels for person in channel.owners}
+        homeless = cleaned.people - len(owned)
+        tally = f"{cleaned.people} {'people' if cleaned.people > 1 else 'person'}"
+        lines.append(f"{tally}, {homeless} of them without a microphone" if homeless else tally)
+    return lines
+
+
+def _verdict(channel: "CleanedChannel") -> str:
+    if channel.role in _UNCHANGED:
+        return f"{_UNCHANGED[channel.role]}, so not cleaned"
+    people = " and ".join(f"person {person + 1}" for person in channel.owners)
+    whose = f"keeps {people}" if people else "a spare microphone, with nobody at it"
+    if channel.bleed_db is None:
+        return f"{whose}; no bleed removed"
+    return f"{whose}; removed bleed at {channel.bleed_db:.0f} dB, {channel.cut_db:.0f} dB quieter while others talk"

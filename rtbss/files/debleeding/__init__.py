@@ -1,0 +1,1 @@
+"""A microphone for each person in, the same tracks out, clean."""

@@ -1,0 +1,118 @@
+"""Tracks that share sound, through the model and back to their own clocks.
+
+Only the bleed is ever resampled. It is taken from each track's own samples.
+"""
+
+import itertools
+import re
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+import rtbss
+from rtbss.errors import InputError
+from rtbss.files.debleeding.account import BleedMeter, CleanedChannel
+from rtbss.signal.alignment.roles import Role
+from rtbss.storage.reading import side_by_side
+from rtbss.storage.retimed import Retimed
+from rtbss.storage.subtracting import Subtractor
+
+PROGRESS_AFTER_PASS = (0.0, 0.05, 0.35)  # roughly how much of the time has gone after each reading but the last
+
+
+@dataclass(frozen=True)
+class Member:
+    """A track on the group's timeline, the roles of its channels, and where it is written."""
+
+    track: Retimed
+    roles: Sequence[Role]
+    output: Subtractor
+
+
+def microphones(roles: Sequence[Role]) -> list[int]:
+    """The channels that the model hears."""
+    return [channel for channel, role in enumerate(roles) if role.kind == "microphone"]
+
+
+class Group:
+    """Members by their numbers in the session. `people` and `notices` are known after `clean`."""
+
+    def __init__(self, members: Mapping[int, Member], progress: Callable[[float], object]) -> None:
+        self._members, self._progress = members, progress
+        self._columns = [(number, k) for number, member in members.items() for k in microphones(member.roles)]
+        track = next(iter(members.values())).track
+        self._rate, self._frames = track.sample_rate, track.frames or 1
+        self._meter = BleedMeter(len(self._columns), self._rate)
+        self._passes = self._done = 0
+        self._owners: Sequence[tuple[int, ...]] = ()
+        self.people = 0
+        self.notices: list[str] = []
+
+    def clean(self, reduction_db: float | None, threads: int | None) -> None:
+        """Write every member."""
+        ways = {k: member.track.way_back(len(microphones(member.roles))) for k, member in self._members.items()}
+        try:
+            with closing(self._bleed(reduction_db, threads)) as blocks:
+                for bleed in blocks:
+                    for number, way in ways.items():
+                        self._subtract(number, way.feed(bleed[:, [track == number for track, _ in self._columns]]))
+        except InputError as error:
+            raise InputError(self._in_users_terms(str(error))) from error
+        for number, way in ways.items():
+            self._subtract(number, way.finish())
+
+    def channel(self, number: int, role: Role, first_person: int) -> CleanedChannel:
+        """The account of a microphone or of its copy."""
+        column = self._columns.index((number, role.twin))
+        in_order = list(dict.fromkeys(itertools.chain(*self._owners)))  # so that the first track has the first person
+        owners = tuple(sorted(first_person + in_order.index(person) for person in self._owners[column]))
+        return CleanedChannel(role.kind, owners, *self._meter.levels(column))
+
+    def _bleed(self, reduction_db: float | None, threads: int | None) -> Generator[np.ndarray, None, None]:
+        spans = np.rint([self._members[number].track.span for number, _ in self._columns])
+        for part in rtbss.debleed_blocks(self._read, self._rate, reduction_db, threads=threads):
+            edges = np.unique(np.clip([0, *(spans.ravel() - self._done), np.inf], 0, len(part.bleed))).astype(int)
+            bleed = part.bleed.copy()
+            for start, end in itertools.pairwise(edges):
+                running = (spans[:, 0] <= self._done + start) & (self._done + start < spans[:, 1])
+                bleed[start:end, ~running | (running.sum() < 2)] = 0
+            if len(bleed):
+                self._meter.add(part.tracks + part.bleed, bleed)
+            self._done += len(bleed)
+            self._owners, self.people = part.owners, part.people
+            self.notices = list(map(self._in_users_terms, part.notices))
+            self._report(self._frames)
+            yield bleed
+
+    def _read(self) -> Iterator[np.ndarray]:
+        self._passes, frames = self._passes + 1, 0
+        firsts = itertools.accumulate((member.track.channels for member in self._members.values()), initial=0)
+        first_of = dict(zip(self._members, firsts, strict=False))
+        for block in side_by_side([member.track.blocks() for member in self._members.values()]):
+            self._report(frames := frames + len(block))
+            yield block.take([first_of[number] + channel for number, channel in self._columns], axis=1)
+
+    def _report(self, read: int) -> None:
+        last = len(PROGRESS_AFTER_PASS) - 1
+        low, high = PROGRESS_AFTER_PASS[min(self._passes - 1, last)], PROGRESS_AFTER_PASS[min(self._passes, last)]
+        self._progress(low + ((high - low) * read + (1 - high) * self._done) / self._frames)
+
+    def _subtract(self, number: int, blocks: Iterator[np.ndarray]) -> None:
+        member = self._members[number]
+        heard = microphones(member.roles)
+        spread = np.zeros((len(heard), len(member.roles)), np.float32)
+        for channel, role in enumerate(member.roles):
+            if role.kind in ("microphone", "copy"):
+                spread[heard.index(role.twin), channel] = role.gain
+        for block in blocks:
+            member.output.subtract(np.dot(block, spread))
+
+    def _in_users_terms(self, message: str) -> str:
+        """The model numbers the channels that it was given."""
+        names = {}
+        for place, (number, channel) in enumerate(self._columns, 1):
+            track = self._members[number].track.source
+            names[f"channel {place}"] = f"{track.name} channel {channel + 1}" if track.channels > 1 else track.name
+        return re.sub(r"\bchannel \d+\b", lambda found: names.get(found[0], found[0]), message)

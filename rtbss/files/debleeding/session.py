@@ -1,0 +1,198 @@
+"""The files of one session, from reading them to putting their cleaned likenesses in place."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from rtbss import checks
+from rtbss.errors import InputError
+from rtbss.files.corpus import find_takes
+from rtbss.files.debleeding.account import Cleaned, CleanedChannel, CleanedTrack
+from rtbss.files.debleeding.group import Group, Member, microphones
+from rtbss.files.debleeding.outputs import claim, output_names
+from rtbss.limits import MAX_CHANNELS
+from rtbss.signal.alignment.roles import Role
+from rtbss.storage.choice import Numbers, as_numbers, chosen, offering_tracks
+from rtbss.storage.failures import label_of, naming
+from rtbss.storage.likeness import likeness
+from rtbss.storage.lineup import Lineup, Survey, surveying
+from rtbss.storage.publishing import Stage
+from rtbss.storage.reading import PathLike, as_paths, check_distinct
+from rtbss.storage.retimed import Timing, on_one_timeline
+from rtbss.storage.subtracting import Subtractor
+from rtbss.storage.track import Track
+from rtbss.storage.tracks import find_tracks
+
+ALIGNING = 0.1  # its part of the time
+MOST_CHANNELS = 2 * MAX_CHANNELS  # before copies and mixes are known
+
+Progress = Callable[[float], object]
+
+
+def debleed_files(
+    paths: PathLike | Sequence[PathLike],
+    output: PathLike,
+    *,
+    reduction_db: float | None = None,
+    track: Numbers = None,
+    force: bool = False,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Cleaned:
+    """Write each track, less the other people's voices, to ``output/<its own name>``.
+
+    Args:
+        paths: The audio or video files of one session, or a folder of them. They need not be in step.
+        reduction_db: Cut the bleed by no more than this.
+        track: Which audio tracks of a video to clean, from 1. By default, all that are microphones.
+        force: Replace files in `output`. An input is never replaced.
+        threads: Cores to use; all by default.
+        progress: Called with the part that is done, from 0 to 1.
+
+    Raises:
+        InputError, OSError: The folder is then as it was before.
+    """
+    checks.check_reduction(reduction_db)
+    numbers, inputs = as_numbers(track), _files(as_paths(paths))
+    before, files = _states(inputs), [find_tracks(path) for path in inputs]
+    tracks = [each for some in chosen(files, numbers) for each in some]
+    session = _Session(tracks, Path(output), bool(numbers), progress or (lambda _: None))
+    with claim(Path(output), session.names, inputs, force).replacing(goes=lambda _: False) as stage:
+        with naming(label_of(inputs)), offering_tracks(inputs):
+            cleaned = session.clean(stage, reduction_db, threads)
+        if _states(inputs) != before:
+            raise InputError(f"{label_of(inputs)}: a file changed while it was read; is it still recording?")
+    return cleaned
+
+
+def _files(paths: Sequence[Path]) -> list[Path]:
+    files: list[Path] = []
+    for path in paths:
+        [take] = find_takes((), [path])
+        if take.problem:
+            raise InputError(take.problem)
+        files += take.paths
+    if not files:
+        raise InputError("no file was given")
+    check_distinct(files)
+    return files
+
+
+def _states(paths: Sequence[Path]) -> list[tuple[int, int]]:
+    return [(status.st_size, status.st_mtime_ns) for status in map(os.stat, paths)]
+
+
+class _Session:
+    """With `every_track`, a video's tracks are written even if they hold no microphone."""
+
+    def __init__(self, tracks: Sequence[Track], folder: Path, every_track: bool, progress: Progress) -> None:
+        self._tracks, self._folder, self._every_track, self._progress = tracks, folder, every_track, progress
+        for track in tracks:
+            with naming(str(track.path)):
+                checks.check_rate(track.sample_rate)
+        self._likenesses = [likeness(track) for track in tracks]
+        self.names = output_names(tracks, self._likenesses)
+        self._accounts: dict[int, CleanedTrack] = {}
+        self._notices: list[str] = []
+        self._people = 0
+
+    def clean(self, stage: Stage, reduction_db: float | None, threads: int | None) -> Cleaned:
+        _check_count(sum(track.channels for track in self._tracks), MOST_CHANNELS)
+
+        def aligning(part: float) -> None:
+            self._progress(ALIGNING * part)
+
+        with surveying(self._tracks, stage(self.names[0]).parent, aligning) as survey:
+            if survey.bad:
+                raise InputError(f"{self._tracks[min(survey.bad)].path}: the audio has NaN or infinite samples")
+            roles = survey.roles()
+            columns = [microphones(each) for each in roles]
+            if not self._tracks[1:] or all(track.number for track in self._tracks):  # else a file is merely silent
+                _check_count(sum(map(len, columns)), MOST_CHANNELS)
+            lineup = Lineup(survey, columns, aligning)
+            groups = self._related(lineup, columns)
+        for place, numbers in enumerate(groups):
+
+            def cleaning(part: float, place: int = place) -> None:
+                self._progress(min(1.0, ALIGNING + (1 - ALIGNING) * (place + part) / len(groups)))
+
+            self._clean_group(stage, survey, lineup, {k: roles[k] for k in numbers}, cleaning, reduction_db, threads)
+        for number in range(len(self._tracks)):
+            if number not in self._accounts:
+                self._pass_on(stage, number, roles[number])
+        self._progress(1.0)
+        faults = [f"{track.path.name}: {fault}" for track in self._tracks for fault in sorted(track.faults)]
+        accounts = tuple(self._accounts[number] for number in range(len(self._tracks)))
+        return Cleaned(accounts, self._people, tuple(dict.fromkeys(faults + self._notices)))
+
+    def _related(self, lineup: Lineup, columns: Sequence[list[int]]) -> list[list[int]]:
+        """The groups that have something to clean. Refuses tracks that are not of one session."""
+        sizes = [sum(len(columns[number]) for number in group) for group in lineup.groups]
+        related = [group for group, size in zip(lineup.groups, sizes, strict=True) if size > 1]
+        if max(sizes, default=0) > MAX_CHANNELS:
+            _check_count(max(sizes), MAX_CHANNELS)
+        if lineup.groups and len(related) != 1 and not any(group[1:] for group in related):
+            lineup.check_one_take()
+        if related[1:]:
+            sets = "; ".join(" + ".join(self._tracks[number].name for number in group) for group in related)
+            self._notices.append(f"these share no sound with each other, and were cleaned apart: {sets}")
+        return related
+
+    def _clean_group(
+        self,
+        stage: Stage,
+        survey: Survey,
+        lineup: Lineup,
+        roles: dict[int, list[Role]],
+        progress: Progress,
+        reduction_db: float | None,
+        threads: int | None,
+    ) -> None:
+        root = max(roles, key=lambda number: sum(clock.steady for clock in lineup.clocks(number).values()))
+        clocks = lineup.clocks(root)
+        with ExitStack() as stack:
+            members = {
+                number: Member(track, roles[number], stack.enter_context(closing(self._open(stage, number))))
+                for number, track in on_one_timeline(survey, clocks).items()
+            }
+            group = Group(members, progress)
+            group.clean(reduction_db, threads)
+        for number, member in members.items():
+            track = self._tracks[number]
+            channels = tuple(
+                group.channel(number, role, self._people)
+                if role.kind in ("microphone", "copy")
+                else CleanedChannel(role.kind)
+                for role in member.roles
+            )
+            timing = self._tracks[root].name, Timing.of(clocks[number], survey.seconds(number))
+            self._accounts[number] = CleanedTrack(
+                track.name, track.path, self._folder / self.names[number], channels, *timing
+            )
+            if clipped := member.output.clipped:
+                self._notices.append(f"{track.name}: {clipped} samples passed full scale, and were held there")
+        self._people += group.people
+        self._notices += group.notices
+
+    def _pass_on(self, stage: Stage, number: int, roles: Sequence[Role]) -> None:
+        track, heard = self._tracks[number], bool(microphones(roles))
+        channels = tuple(CleanedChannel("unrelated" if r.kind in ("microphone", "copy") else r.kind) for r in roles)
+        written = heard or self._every_track or not track.number
+        if written:
+            with closing(self._open(stage, number)) as output:
+                output.copy()
+        if heard:
+            self._notices.append(f"{track.name} shares no sound with any other track, so it comes back as it was")
+        output_path = self._folder / self.names[number] if written else None
+        self._accounts[number] = CleanedTrack(track.name, track.path, output_path, channels)
+
+    def _open(self, stage: Stage, number: int) -> Subtractor:
+        return Subtractor(self._likenesses[number], stage(self.names[number]))
+
+
+def _check_count(channels: int, most: int) -> None:
+    if channels < 2:
+        raise InputError("there is only one microphone, and bleed is found by comparing two or more")
+    if channels > most:
+        raise InputError(f"there are {channels} channels, and up to {MAX_CHANNELS} microphones are cleaned at once")

@@ -1,0 +1,170 @@
+"""How the tracks of a session lie against each other: which share sound, and on what clocks."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import soxr
+
+from rtbss.errors import InputError
+from rtbss.signal.alignment.clock import Clock
+from rtbss.signal.alignment.guide import GUIDE_RATE, Guide, Some
+from rtbss.signal.alignment.lags import Anchor
+from rtbss.signal.alignment.links import link
+from rtbss.signal.alignment.roles import Role, find_roles
+from rtbss.signal.alignment.search import find_anchors
+from rtbss.signal.alignment.speech import take_turns
+from rtbss.storage.spool import Spool
+from rtbss.storage.track import Track
+
+DAY_SECONDS = 86400
+ALIKE_SECONDS = 0.1  # lengths that differ by less, as a codec's padding makes them, are one length
+TELLING_SECONDS = 5  # shorter tracks may share sound that cannot be found
+READING = 0.5  # its part of the time
+
+
+class Survey:
+    """One reading of some tracks, which leaves a guide of each.
+
+    Attributes:
+        frames: Each track's length, as counted.
+        bad: The tracks that hold NaN or infinite samples.
+    """
+
+    def __init__(self, tracks: Sequence[Track]) -> None:
+        self.tracks = tracks
+        self.guides: list[Guide] = []
+        self.frames: list[int] = []
+        self.bad: set[int] = set()
+
+    def seconds(self, number: int) -> float:
+        return self.frames[number] / self.tracks[number].sample_rate
+
+    def alike(self, first: int, second: int) -> bool:
+        """Whether two tracks look as if one recorder made them at once."""
+        ours, theirs = self.tracks[first], self.tracks[second]
+        same_length = abs(self.seconds(first) - self.seconds(second)) < ALIKE_SECONDS
+        return ours.path == theirs.path or (same_length and ours.sample_rate == theirs.sample_rate)
+
+    def stated_lag(self, first: int, second: int) -> float | None:
+        """By the time codes, if both have one. Programs that know none write 0."""
+        ours, theirs = self.tracks[first], self.tracks[second]
+        if not (ours.time_code and theirs.time_code):
+            return None
+        lag = ours.time_code / ours.sample_rate - theirs.time_code / theirs.sample_rate
+        return lag - DAY_SECONDS * round(lag / DAY_SECONDS)
+
+    def roles(self) -> list[list[Role]]:
+        """Of each track's channels."""
+        roles: dict[int, list[Role]] = {}
+        for first in range(len(self.tracks)):
+            if first not in roles:
+                family = [k for k in range(first, len(self.tracks)) if k not in roles and self.alike(first, k)]
+                roles.update(zip(family, find_roles([self.guides[k] for k in family]), strict=True))
+        return [roles[number] for number in range(len(self.tracks))]
+
+
+@contextmanager
+def surveying(
+    tracks: Sequence[Track], scratch: Path | None = None, progress: Callable[[float], object] = lambda _: None
+) -> Iterator[Survey]:
+    """The guides lie in the `scratch` folder until the block ends."""
+    survey = Survey(tracks)
+    with ExitStack() as stack:
+        for number, track in enumerate(tracks):
+            guide, frames = stack.enter_context(closing(Spool(track.channels, scratch))), 0
+            narrowing = soxr.ResampleStream(track.sample_rate, GUIDE_RATE, track.channels)
+            for block in track.blocks():
+                if not np.isfinite(block).all():
+                    survey.bad.add(number)
+                    block = np.where(np.isfinite(block), block, 0)
+                guide.append(narrowing.resample_chunk(np.ascontiguousarray(block)))
+                frames += len(block)
+                progress(READING * (number + frames / max(track.frames or np.inf, frames)) / len(tracks))
+            if not frames:
+                raise InputError(f"{track.path}: no audio data")
+            guide.append(narrowing.resample_chunk(np.zeros((0, track.channels), np.float32), last=True))
+            survey.guides.append(guide)
+            survey.frames.append(frames)
+        yield survey
+
+
+class Lineup:
+    """Links tracks by the given `columns` of each. One that has none is left out.
+
+    Attributes:
+        groups: The numbers of tracks that share sound, be it through a third.
+    """
+
+    def __init__(
+        self, survey: Survey, columns: Sequence[list[int]], progress: Callable[[float], object] = lambda _: None
+    ) -> None:
+        self._survey = survey
+        self._guides = {number: Some(survey.guides[number], some) for number, some in enumerate(columns) if some}
+        self._links: dict[tuple[int, int], Clock] = {}
+        self.groups = [[number] for number in self._guides]
+        # The shorter of two tracks gives the probes, so that they fall where both run.
+        pairs = list(itertools.combinations(sorted(self._guides, key=survey.seconds), 2))
+        anchors: dict[tuple[int, int], list[Anchor]] = {}
+        for pair in sorted(pairs, key=lambda pair: not survey.alike(*pair)):
+            progress(READING + (1 - READING) * (len(anchors) + len(self._links)) / (len(pairs) + len(self._guides)))
+            if self._apart(*pair):
+                anchors[pair] = find_anchors(self._guides[pair[0]], self._guides[pair[1]], self._guesses(*pair))
+                if survey.alike(*pair):  # at once, which spares one recorder's tracks most of the searches
+                    self._link(*pair, anchors.pop(pair))
+        for pair in sorted(anchors, key=lambda pair: -sum(anchor.support for anchor in anchors[pair])):
+            if self._apart(*pair):
+                self._link(*pair, anchors[pair])
+
+    def clocks(self, root: int) -> dict[int, Clock]:
+        """From the seconds of track `root` to those of each in its group."""
+        clocks, reached = {root: Clock.ahead_by(0)}, [root]
+        for known in reached:
+            for (first, second), clock in self._links.items():
+                if first == known and second not in clocks:
+                    clocks[second] = clocks[first].then(clock)
+                    reached.append(second)
+        return dict(sorted(clocks.items()))
+
+    def check_one_take(self) -> None:
+        """Refuse groups that cannot be laid side by side, as they do not look like one session's."""
+        first, *others = (group[0] for group in self.groups)
+        for other in others:
+            if cause := self._cause_apart(first, other):
+                names = f"{self._survey.tracks[first].path} and {self._survey.tracks[other].path}"
+                raise InputError(f"{names} do not match as microphones of one take: they share no sound, and {cause}")
+
+    def _cause_apart(self, first: int, second: int) -> str | None:
+        survey = self._survey
+        lag, alike = survey.stated_lag(first, second), survey.alike(first, second)
+        if survey.tracks[first].path == survey.tracks[second].path or (alike and lag == 0):
+            return None
+        if lag and not 1 - survey.seconds(first) < lag < survey.seconds(second) - 1:
+            return "by their time codes one follows the other"
+        if not alike:
+            same_rate = survey.tracks[first].sample_rate == survey.tracks[second].sample_rate
+            return f"their {'lengths' if same_rate else 'sample rates'} differ"
+        stray = sum(len(group) > 1 for group in self.groups) == 1  # as a loopback among microphones is
+        if stray or survey.seconds(first) < TELLING_SECONDS or self._take_turns:
+            return None
+        return "do not take turns as in one conversation"
+
+    @cached_property
+    def _take_turns(self) -> bool:
+        return take_turns(self._guides[group[0]] for group in self.groups)
+
+    def _guesses(self, first: int, second: int) -> list[float]:
+        return [lag, 0.0] if (lag := self._survey.stated_lag(first, second)) else [0.0]
+
+    def _apart(self, first: int, second: int) -> bool:
+        return not any(first in group and second in group for group in self.groups)
+
+    def _link(self, first: int, second: int, anchors: list[Anchor]) -> None:
+        guides = self._guides[first], self._guides[second]
+        if anchors and (clock := link(*guides, anchors, self._guesses(first, second))):
+            self._links[first, second], self._links[second, first] = clock, clock.inverse
+            joined = sorted(number for group in self.groups if {first, second} & set(group) for number in group)
+            self.groups = sorted([joined, *(group for group in self.groups if group[0] not in joined)])

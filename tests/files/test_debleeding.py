@@ -1,0 +1,302 @@
+"""The way of tracks to the model and back. A stand-in takes a known part of every channel for bleed."""
+
+import hashlib
+import struct
+
+import av
+import numpy as np
+import pytest
+import soundfile
+
+import rtbss
+from rtbss import InputError
+from rtbss.files import Recording, debleed_files, read_audio
+from tests.conversations import NARROW as RATE
+from tests.conversations import conversation
+from tests.recordings import ffmpeg, names, run, snapshot, snr
+from tests.recordings import save as save_at
+from tools.recorders import Recorder
+
+HALF = 20 * np.log10(2)  # the reduction at which the stand-in takes half
+VIDEO = ["-f", "lavfi", "-i", "color=size=32x32:rate=25:duration=1"]
+
+
+def save(path, audio, subtype="PCM_24", rate=RATE, **options):
+    return save_at(path, audio, rate, subtype, **options)
+
+
+def add_chunks(path, **chunks):
+    data = path.read_bytes() + b"".join(
+        struct.pack("<4sI", name.ljust(4).encode(), len(body)) + body for name, body in chunks.items()
+    )
+    path.write_bytes(data[:4] + struct.pack("<I", len(data) - 8) + data[8:])
+    return path
+
+
+def bext(seconds):
+    return struct.pack("<338sQ256x", b"take 3", round(seconds * RATE))
+
+
+@pytest.fixture(scope="module")
+def talk():
+    return conversation(3, "each", 3, 24, RATE)
+
+
+@pytest.fixture(scope="module")
+def mix(talk):
+    return 0.5 * talk.mix / np.abs(talk.mix).max()
+
+
+@pytest.fixture(scope="module")
+def own(talk):
+    """Each voice alone, as with headphones in separate rooms."""
+    return np.einsum("kfk->fk", talk.images) * 0.5 / np.abs(talk.mix).max()
+
+
+@pytest.fixture
+def heard(monkeypatch, tmp_path):
+    """What the stand-in was given, for each time that it ran."""
+    given = []
+
+    def stand_in(read, rate, reduction_db, threads):
+        given.append(audio := np.concatenate(list(read())))
+        share = np.float32(1 if reduction_db is None else 1 - 10 ** (-reduction_db / 20))
+        owners = tuple((channel,) for channel in range(audio.shape[1]))
+        for block in np.array_split(audio, 5):
+            yield rtbss.Debleeding(block - share * block, share * block, owners, len(owners))
+
+    monkeypatch.setattr(rtbss, "debleed_blocks", stand_in, raising=False)
+    monkeypatch.chdir(tmp_path)
+    return given
+
+
+@pytest.mark.parametrize(
+    ("format", "subtype", "endian"),
+    [
+        ("WAV", "PCM_U8", None),
+        ("WAV", "PCM_16", "BIG"),
+        ("WAV", "PCM_32", None),
+        ("WAV", "DOUBLE", None),
+        ("WAV", "ALAW", None),
+        ("WAVEX", "PCM_24", None),
+        ("RF64", "FLOAT", None),
+        ("W64", "PCM_24", None),
+        ("AIFF", "PCM_24", None),
+        ("AIFF", "PCM_16", "LITTLE"),
+        ("CAF", "FLOAT", "LITTLE"),
+        ("AU", "PCM_16", None),
+    ],
+)
+def test_a_polyphonic_file_differs_in_its_samples_alone(tmp_path, heard, mix, format, subtype, endian):
+    path = tmp_path / "take.x"
+    with soundfile.SoundFile(path, "w", RATE, 3, subtype, endian, format) as file:
+        if format not in ("W64", "AU"):
+            file.title = "Episode 3"
+        file.write(mix[5000:8001].astype(float) / 1.0000001)
+    debleed_files(path, "same", reduction_db=0)
+    assert (tmp_path / "same/take.x").read_bytes() == path.read_bytes()
+    debleed_files(path, "half", reduction_db=HALF)
+    step = 2**-6 if subtype in ("PCM_U8", "ALAW") else 2**-15
+    np.testing.assert_allclose(read_audio("half/take.x")[0], read_audio(path)[0] / 2, atol=step)
+
+
+def test_broadcast_metadata_stays_but_for_a_checksum_of_the_old_samples(tmp_path, heard, mix):
+    chunks = {"bext": bext(36000), "iXML": b"<BWFXML/>\n", "cue": bytes(28)}
+    path = add_chunks(save(tmp_path / "A101.WAV", mix[:4000]), **chunks, MD5=hashlib.md5(b"").digest())
+    debleed_files(path, "out")
+    tail = path.read_bytes()[44 + 9 * 4000 :]
+    assert (tmp_path / "out/A101.WAV").read_bytes().endswith(tail.replace(b"MD5 ", b"JUNK"))
+
+
+def test_a_crashed_wav_comes_back_mended_with_its_chunks(tmp_path, heard, mix):
+    data = add_chunks(save(tmp_path / "crash.wav", mix[:4000]), bext=bext(100), iXML=b"<BWFXML/>\n").read_bytes()
+    (tmp_path / "crash.wav").write_bytes(data[:40] + bytes(4) + data[44:])
+    assert "crash" in debleed_files("crash.wav", "out", reduction_db=0).notices[0].removeprefix("crash")
+    np.testing.assert_allclose(soundfile.read("out/crash.wav")[0], mix[:4000], atol=2**-22)
+    assert soundfile.info("out/crash.wav").subtype == "PCM_24"
+    assert Recording("out/crash.wav").time_code == 100 * RATE
+    assert b"<BWFXML/>" in (tmp_path / "out/crash.wav").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "written"),
+    [("a.flac", "flac", "a.flac"), ("a.m4a", "alac", "a.m4a"), ("a.wv", "wavpack", "a.wv"), ("a.mp3", "mp3", "a.wav")],
+)
+def test_a_compressed_file_keeps_its_tags_and_only_a_lossy_one_becomes_wav(tmp_path, heard, mix, name, codec, written):
+    ffmpeg("-i", save(tmp_path / "raw.wav", mix[:20_001, :2]), "-c:a", codec, "-metadata", "title=Früh", name)
+    debleed_files(name, "out", reduction_db=0)
+    np.testing.assert_array_equal(read_audio(f"out/{written}")[0], read_audio(name)[0])
+    with av.open(f"out/{written}") as file:
+        assert file.metadata["title"] == "Früh"
+        assert file.streams.audio[0].codec_context.codec.canonical_name == ("pcm_f32le" if codec == "mp3" else codec)
+
+
+def test_each_track_comes_back_on_its_own_clock_and_untouched_where_it_is_alone(tmp_path, heard, mix):
+    late = Recorder(4, 120, rate=11025).record(mix[:, 1], RATE)
+    paths = [save(tmp_path / "a.wav", mix[: 20 * RATE, 0]), save(tmp_path / "b.flac", late, "PCM_16", 11025)]
+    first, second = debleed_files(paths, "out", reduction_db=HALF).tracks
+    assert (first.timing.start, first.timing.drift_ppm) == (0, 0)
+    assert second.timing.start == pytest.approx(4, abs=0.01)
+    assert second.timing.drift_ppm == pytest.approx(120, abs=5)
+    assert second.channels[0].cut_db == pytest.approx(HALF, abs=0.3)
+    for path, alone, together in zip(paths, [(0, 3.9), (16.1, 20)], [(4.1, 20), (0, 15.9)], strict=True):
+        (before, rate), (after, _) = soundfile.read(path), soundfile.read(f"out/{path.name}")
+        alone, together = (slice(round(start * rate), round(end * rate)) for start, end in (alone, together))
+        assert soundfile.info(path).subtype == soundfile.info(f"out/{path.name}").subtype
+        assert len(after) == len(before)
+        np.testing.assert_array_equal(after[alone], before[alone])
+        assert snr(before[together] / 2, after[together]) > 30
+
+
+def test_one_recorders_tracks_reach_the_model_as_they_are_though_one_is_short(tmp_path, heard, mix):
+    paths = [save(tmp_path / f"{k}.wav", mix[: len(mix) - k, k], "FLOAT") for k in range(2)]
+    debleed_files(paths, "out")
+    np.testing.assert_array_equal(heard[0][:-1], mix[:-1, :2])
+
+
+def test_a_callers_feed_is_linked_through_the_microphone_that_hears_it(tmp_path, heard, own):
+    def delayed(sound):
+        return 0.1 * np.roll(sound, 30)
+
+    host, guest = own[:, 0] + delayed(own[:, 1] + own[:, 2]), own[:, 1] + delayed(own[:, 0])
+    tracks = {"guest": guest, "caller": Recorder(2, -80).record(own[:, 2], RATE), "host": host[RATE:]}
+    cleaned = debleed_files([save(tmp_path / f"{name}.wav", sound) for name, sound in tracks.items()], "out")
+    assert [track.timing.start for track in cleaned.tracks] == pytest.approx([0, 2, 1], abs=0.01)
+
+
+def test_a_track_that_shares_no_sound_comes_back_as_it_was(tmp_path, heard, talk, own):
+    room = talk.images[:2, :, :2].sum(axis=0)
+    paths = [save(tmp_path / f"{k}.wav", sound) for k, sound in enumerate([*room.T, own[999:, 2]])]
+    cleaned = debleed_files(paths, "out")
+    assert [track.channels[0].role for track in cleaned.tracks] == ["microphone", "microphone", "unrelated"]
+    assert "2.wav shares no sound" in cleaned.notices[0]
+    assert (tmp_path / "out/2.wav").read_bytes() == paths[2].read_bytes()
+
+
+def test_a_session_without_bleed_comes_back_as_it_was(tmp_path, heard, own):
+    paths = [save(tmp_path / f"{k}.wav", own[:, k]) for k in range(3)]
+    assert len(debleed_files(paths, "out").notices) == 3
+    assert all((tmp_path / "out" / path.name).read_bytes() == path.read_bytes() for path in paths)
+
+
+@pytest.mark.parametrize(("cut", "cause"), [(12, "do not take turns"), (13, "lengths differ"), (14, "time codes")])
+@pytest.mark.parametrize("channels", [1, 2])
+def test_two_halves_of_one_take_are_refused(tmp_path, heard, mix, cut, cause, channels):
+    halves = np.split(mix[:, :channels], [cut * RATE])
+    paths = [save(tmp_path / f"{k}.wav", half) for k, half in enumerate(halves)]
+    if cause == "time codes":
+        paths = [add_chunks(path, bext=bext(start)) for path, start in zip(paths, [60, 60 + cut], strict=True)]
+    for attempt in (lambda: debleed_files(paths, "out"), Recording(paths).read):
+        with pytest.raises(InputError, match=f"share no sound.*{cause}"):
+            attempt()
+    assert not (tmp_path / "out").exists()
+
+
+def test_time_codes_place_one_recorders_tracks_to_the_sample(tmp_path, heard, mix):
+    starts = [0, 12_345]
+    paths = [save(tmp_path / f"{k}.wav", mix[start:, k], "FLOAT") for k, start in enumerate(starts)]
+    paths = [add_chunks(path, bext=bext(3600 + start / RATE)) for path, start in zip(paths, starts, strict=True)]
+    recording = Recording(paths[::-1])
+    np.testing.assert_array_equal(recording.read()[12_345:], mix[12_345:, 1::-1])
+    assert recording.time_code == 3600 * RATE
+
+
+def test_microphone_files_for_separating_are_aligned_from_any_start(tmp_path, mix):
+    late = Recorder(3, 70, rate=16000).record(mix[:, 1], RATE)
+    paths = [save(tmp_path / "a.wav", mix[:, 0]), save(tmp_path / "b.wav", late, rate=16000)]
+    recording = Recording(paths)
+    whole = recording.read()
+    assert recording.sample_rate == 16000
+    assert len(whole) == pytest.approx(2 * len(mix), abs=200)
+    assert "b.wav: starts 3.0" in recording.notices[0] or "b.wav: starts 2.99" in recording.notices[0]
+    assert snr(whole[84_000:100_000], Recording(paths, start=5.25, duration=1).read()) > 60
+
+
+def test_a_recorders_mix_stays_and_a_copy_is_cleaned_with_its_microphone(tmp_path, heard, mix):
+    audio = np.column_stack([mix @ [0.7, 0.3, 0.4], mix, -0.25 * mix[:, 0], 0 * mix[:, 0]])
+    [track] = debleed_files(save(tmp_path / "poly.wav", audio), "out", reduction_db=HALF).tracks
+    assert [channel.role for channel in track.channels] == ["mix", *["microphone"] * 3, "copy", "silent"]
+    np.testing.assert_allclose(read_audio("out/poly.wav")[0], audio * [1, 0.5, 0.5, 0.5, 0.5, 1], atol=1e-5)
+
+
+@pytest.fixture(scope="module")
+def screen_recording(tmp_path_factory, mix):
+    folder, arguments = tmp_path_factory.mktemp("obs"), []
+    tracks = {"Mix": mix[:, 0] + mix[:, 1], "Alice": mix[:, 0], "Bob": mix[:, 1], "Desktop": 0 * mix[:, 0]}
+    for number, (title, sound) in enumerate(tracks.items()):
+        arguments[:0] = ["-i", save(folder / f"{title}.wav", np.tile(sound[: 10 * RATE, None], 2))]
+        arguments += ["-map", 4 - number, f"-metadata:s:a:{number}", f"title={title}"]
+    ffmpeg(*VIDEO, *arguments, "-map", 0, "-c:a", "aac", "-timecode", "01:00:00:05", folder / "show.mkv")
+    return folder / "show.mkv"
+
+
+def test_a_screen_recordings_microphones_are_found(tmp_path, heard, screen_recording):
+    result = run("debleed", screen_recording, "-o", "out")
+    assert names(tmp_path / "out") == ["show_track2.wav", "show_track3.wav"]
+    assert 'track 1 "Mix" -> not written\n  a mix' in result.stdout
+    assert heard[0].shape[1] == 2
+    assert Recording("out/show_track2.wav").time_code == round(3600.2 * RATE)
+    np.testing.assert_array_equal(Recording(screen_recording).read(), Recording(screen_recording, track=[2, 3]).read())
+
+
+@pytest.mark.parametrize("command", ["debleed", "separate"])
+@pytest.mark.parametrize("choice", ["2", "2,5"])
+def test_a_refusal_lists_the_tracks(heard, screen_recording, command, choice):
+    result = run(command, screen_recording, "--track", choice)
+    assert result.exit_code == 1
+    assert '2 "Alice" (2 ch), 3 "Bob"' in result.stderr
+
+
+def test_namesakes_are_told_apart(tmp_path, heard, mix):
+    paths = [save(tmp_path / folder / "audio.wav", mix[: 8 * RATE, k]) for k, folder in enumerate("ab")]
+    paths.append(save(tmp_path / "Audio.ogg", mix[: 8 * RATE, 2], "VORBIS"))
+    debleed_files(paths, "out")
+    assert names(tmp_path / "out") == ["Audio-ogg.wav", "audio-a.wav", "audio-b.wav"]
+
+
+def test_nothing_is_replaced_without_force_and_an_input_never(tmp_path, heard, mix):
+    path = save(tmp_path / "in/take.wav", mix[:4000])
+    (tmp_path / "link").symlink_to("in")
+    debleed_files(path, "out")
+    before = snapshot(tmp_path)
+    for folder in ("in", "link", "out/../in"):
+        with pytest.raises(InputError, match="would replace this input"):
+            debleed_files(path, folder, force=True)
+    with pytest.raises(InputError, match="exists; --force"):
+        debleed_files(path, "out")
+    assert snapshot(tmp_path) == before
+    debleed_files("in", "out", reduction_db=0, force=True)
+    assert (tmp_path / "out/take.wav").read_bytes() == path.read_bytes()
+
+
+def test_an_interrupted_run_leaves_the_earlier_tracks(tmp_path, heard, mix):
+    def interrupt(part):
+        if part > 0.7:
+            raise KeyboardInterrupt
+
+    paths = [save(tmp_path / name, mix[:, k]) for k, name in enumerate(["a.wav", "b.flac"])]
+    debleed_files(paths, "out")
+    before = snapshot(tmp_path / "out")
+    with pytest.raises(KeyboardInterrupt):
+        debleed_files(paths, "out", reduction_db=3, force=True, progress=interrupt)
+    assert snapshot(tmp_path / "out") == before
+
+
+def test_what_passes_full_scale_is_held_there_and_told(tmp_path, heard, mix, monkeypatch):
+    def louder(read, *_, **__):
+        return (rtbss.Debleeding(4 * block, -3 * block, ((),) * 3, 0) for block in read())
+
+    monkeypatch.setattr(rtbss, "debleed_blocks", louder)
+    assert "passed full scale" in debleed_files(save(tmp_path / "a.wav", mix, "PCM_16"), "out").notices[0]
+    np.testing.assert_allclose(read_audio("out/a.wav")[0], np.clip(4 * mix, -1, 1), atol=2e-4)
+
+
+def test_the_command_cleans_a_late_drifting_track_on_its_own_timeline(tmp_path, talk):
+    recorder = Recorder(3, 70)
+    sounds = [talk.mix[:, 0], recorder.record(talk.mix[:, 1], RATE), talk.mix[:, 2]]
+    paths = [save(tmp_path / f"{k}.wav", sound, "FLOAT") for k, sound in enumerate(sounds)]
+    result = run("debleed", *paths, "-o", tmp_path / "out")
+    wanted = recorder.record(talk.images[1, :, 1] + talk.noise[:, 1], RATE)
+    assert snr(wanted, soundfile.read(tmp_path / "out/1.wav")[0]) > snr(wanted, sounds[1]) + 8
+    assert "s after 0.wav; its clock is" in result.stdout
+    assert "keeps person 2; removed bleed at" in result.stdout
