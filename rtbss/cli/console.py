@@ -122,7 +122,8 @@ class Console(App[None]):
 def summary(state: SimpleNamespace) -> Text:
     """The devices, the counters and the switches."""
     output = f"{state.output_name} ({'monitor mix' if state.mix else 'stems'})" if state.outputs else "no output"
-    text = Text.assemble(("rtbss live  ", "bold"), printable(f"{state.input_name} → {output}"))
+    command, patch = ("node", state.input_name) if state.ports else ("live", f"{state.input_name} → {output}")
+    text = Text.assemble((f"rtbss {command}  ", "bold"), printable(patch))
     text.append(f"  {state.sample_rate / 1000:g} kHz")
     if state.take:
         text.append("  ● REC ", "bold red").append(printable(state.take))
@@ -167,7 +168,7 @@ def meters(state: SimpleNamespace, chosen: int, width: int) -> Text:
         text.append("\n▶ " if index == chosen else "\n  ", "bold")
         sounding = is_stem and state.active[index]
         text.append("● " if sounding else "○ " if is_stem else "  ", "bright_green" if sounding else "dim")
-        title = f"{index + 1} {strip['name']}" if strip["name"] else f"Stem {index + 1}"
+        title = f"{index + 1} {printable(strip['name'])}" if strip["name"] else f"Stem {index + 1}"
         label = Text(title if is_stem else "Background", "bold" if index == chosen else "")
         label.truncate(LABEL_WIDTH - 5, overflow="ellipsis", pad=True)
         text.append(label).append(" ").append(meter(peak, width))
@@ -175,7 +176,7 @@ def meters(state: SimpleNamespace, chosen: int, width: int) -> Text:
         text.append(" S " if strip["soloed"] else " · ", "bold reverse yellow" if strip["soloed"] else "dim")
         text.append(" M " if strip["muted"] else " · ", "bold reverse red" if strip["muted"] else "dim")
         route = f" in {state.heard_at[index]}" if is_stem else ""
-        if not state.mix and index < len(state.outputs):
+        if not (state.mix or state.ports) and index < len(state.outputs):
             route += f" → out {state.outputs[index]}"
         text.append(route, "dim")
     return text

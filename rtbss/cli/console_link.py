@@ -16,14 +16,14 @@ from rtbss.cli.plain_values import patch_of, state_of
 
 if TYPE_CHECKING:
     from rtbss.cli.console import Command
-    from rtbss.devices import Live
+    from rtbss.devices import Session
 
 POLL_SECONDS = 0.1
 LEAVE_SECONDS = 5.0  # the longest that the console may take to give the screen back
 NICENESS = 10
 
 
-def serve_console(run: "Live", notices: Sequence[str]) -> None:
+def serve_console(run: "Session", notices: Sequence[str]) -> None:
     """Show the console until the run ends or the console goes. Errors of the run are raised."""
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
@@ -56,7 +56,7 @@ def _terminal_restored() -> Iterator[None]:
             termios.tcsetattr(sys.stdin, termios.TCSANOW, settings)
 
 
-def obey(run: "Live", command: "Command") -> None:
+def obey(run: "Session", command: "Command") -> None:
     """Do what a key asks."""
     from rtbss.devices import commands
 
@@ -64,7 +64,7 @@ def obey(run: "Live", command: "Command") -> None:
     commands.obey(run, name, "background" if index == len(run.controls.strips) - 1 else index)
 
 
-def snapshot(run: "Live", notices: Sequence[str] = ()) -> dict[str, Any]:
+def snapshot(run: "Session", notices: Sequence[str] = ()) -> dict[str, Any]:
     """All that the console shows, as plain values, so that it need not load the audio code."""
     status = run.status()
     return patch_of(run) | state_of(run, status) | {"notices": [*run.notices, *notices, *status.notices]}

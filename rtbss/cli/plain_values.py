@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 def patch_of(run: "Session") -> dict[str, Any]:
     """What stays the same while it runs."""
     return {
+        "ports": getattr(run, "output_ports", None),
         "input_name": run.input_name,
         "output_name": run.output_name,
         "sample_rate": run.sample_rate,

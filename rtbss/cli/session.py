@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from rtbss.cli import common
-from rtbss.cli.setup import setup_option, without_displaced
+from rtbss.cli.setup import setup_option, typed, without_displaced
 from rtbss.errors import InputError
 
 SHORTEST_STATUS_SECONDS = 0.05
@@ -100,7 +100,7 @@ def _run(
 
     from rtbss.cli import live_report
     from rtbss.cli.console_link import serve_console
-    from rtbss.devices import Live, Supervisor
+    from rtbss.devices import Session, Supervisor
 
     common.announce_compilation()
     supervisor = Supervisor(start, filters=filters or None, **options)
@@ -111,7 +111,7 @@ def _run(
         if supervisor.starting:  # compiling may take half a minute
             raise KeyboardInterrupt
 
-    def attend(run: Live) -> None:
+    def attend(run: Session) -> None:
         try:
             report.begin(run)
             if console and not (as_json or status_every) and _owns_a_terminal():
@@ -140,6 +140,8 @@ def _check(filters: bool, force: bool, options: dict[str, Any]) -> None:
     check_settings(options["sources"], options["method"], filters, stream=True)
     if options["frozen"] and not (profile or filters):
         raise click.UsageError("--frozen keeps a profile as it is, so it needs --profile")
+    if not options["record"] and (given := typed("mono", "format")):
+        raise click.UsageError(f"--{given[0]} is for a take, so it needs --record")
     if save_profile:
         updating = bool(profile and profile.resolve() == save_profile.resolve())
         check_profile_path(save_profile, force or updating, [options["file"]] if options.get("file") else [])

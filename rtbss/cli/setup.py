@@ -55,16 +55,17 @@ setup_option = click.option(
 )
 
 
+def typed(*names: str) -> list[str]:
+    """Those of the present command's options that stand on its command line."""
+    source = click.get_current_context().get_parameter_source
+    return [name for name in names if source(name) == ParameterSource.COMMANDLINE]
+
+
 def without_displaced(options: dict[str, Any]) -> dict[str, Any]:
     """The options of the present command, less those of its setup file that would defeat the command line."""
     source = click.get_current_context().get_parameter_source
-    displaced = {
-        other
-        for name, others in DISPLACES.items()
-        for other in others
-        if (source(name), source(other)) == (ParameterSource.COMMANDLINE, ParameterSource.DEFAULT_MAP)
-    }
-    return options | dict.fromkeys(displaced)
+    others = (other for name in typed(*DISPLACES) for other in DISPLACES[name])
+    return options | {other: None for other in others if source(other) == ParameterSource.DEFAULT_MAP}
 
 
 def _read(path: Path) -> dict[str, Any]:

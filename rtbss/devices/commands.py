@@ -1,17 +1,18 @@
 """What a key of the console, or a message from outside, does to a run."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from rtbss.devices.controls import MAX_GAIN_DB, MIN_GAIN_DB, VOICES, Which
 from rtbss.errors import InputError
 
 if TYPE_CHECKING:
-    from rtbss.devices.live import Live
+    from rtbss.devices.session import Session
 
 GAIN_STEP_DB = 1.0
 
 
-def obey(run: "Live", name: str, stem: Which = 0, on: bool | None = None) -> None:
+def obey(run: "Session", name: str, stem: Which = 0, on: bool | None = None) -> None:
     """Carry out one command. A switch is set to `on`, or else turned over."""
     controls = run.controls
     strip = controls.strip(stem)
@@ -40,9 +41,17 @@ def obey(run: "Live", name: str, stem: Which = 0, on: bool | None = None) -> Non
         case "freeze":
             run.separator.frozen = switched(run.separator.frozen)
         case "relearn":
+            _forget_people(run)
             run.separator.frozen = False  # or nothing would take the place of what is forgotten
             run.separator.relearn()
         case "quit":
             run.stop()
         case _:
             raise InputError(f"there is no command {name!r}")
+
+
+def _forget_people(run: "Session") -> None:
+    """The stems are about to be given out anew, so a name from the profile would come to stand for someone else."""
+    with suppress(InputError):  # known filters leave no profile
+        for stem, _ in run.separator.profile().names.items() & run.controls.names.items():
+            run.controls.rename(stem, "")

@@ -10,9 +10,9 @@ from typing import Final, Literal
 import numpy as np
 
 from rtbss.errors import InputError
+from rtbss.storage.speakers import checked_names
 
 MIN_GAIN_DB, MAX_GAIN_DB = -60.0, 24.0
-MAX_NAME_LENGTH = 40
 VOICES: Final = "voices"
 
 Which = int | Literal["background"]
@@ -32,10 +32,8 @@ class Strip:
         gain, name = self.gain_db, self.name
         if isinstance(gain, bool) or not isinstance(gain, int | float) or not MIN_GAIN_DB <= gain <= MAX_GAIN_DB:
             raise InputError(f"a gain is a number between {MIN_GAIN_DB:g} and +{MAX_GAIN_DB:g} dB, unlike {gain!r}")
-        if not (isinstance(name, str) and name.isprintable() and len(name) <= MAX_NAME_LENGTH):
-            raise InputError(f"a name is text of up to {MAX_NAME_LENGTH} characters on one line, unlike {name!r}")
-        if _plain(name).isdecimal() or _plain(name) in (VOICES, "background"):
-            raise InputError(f"{name!r} cannot be a stem's name, as it has a meaning already")
+        if name != "" and _plain(checked_names({0: name})[0]) == VOICES:
+            raise InputError(f"{name!r} cannot be a name, since that is how all stems together are called")
 
 
 def _plain(name: str) -> str:
@@ -107,11 +105,19 @@ class Controls:
         """Change them all at once. No two stems may have the same name."""
         index = self._index(stem)
         with self._changing:
-            others = self.strips[:index] + self.strips[index + 1 :]
-            if strip.name and _plain(strip.name) in (_plain(other.name) for other in others):
-                raise InputError(f"two stems are named {strip.name!r}")
+            if strip.name != self.strips[index].name:
+                checked_names({stem: name for stem, name in (self.names | {index: strip.name}).items() if name})
             self.strips[index] = replace(strip, gain_db=float(strip.gain_db))
             self._update()
+
+    @property
+    def names(self) -> dict[int, str]:
+        """Of the stems that have one."""
+        return {stem: strip.name for stem, strip in enumerate(self.strips[:-1]) if strip.name}
+
+    def rename(self, stem: int, name: str) -> None:
+        """An empty name takes the old one away."""
+        self._change(stem, name=name)
 
     def label(self, voice: Voice) -> str:
         """What to call it: its name, or else its number."""
@@ -119,11 +125,13 @@ class Controls:
 
     def find(self, text: str) -> int:
         """The index of the stem with that name, or that number from 1."""
-        for index, strip in enumerate(stems := self.strips[:-1]):
-            if text and _plain(text) in (str(index + 1), _plain(strip.name) or None):
-                return index
-        names = "".join(f", {strip.name}" for strip in stems if strip.name)
-        raise InputError(f"there is no stem {text!r}, only 1 to {len(stems)}{names}")
+        stems, names = len(self.strips) - 1, self.names
+        alike = [
+            stem for stem in range(stems) if _plain(text) in (str(stem + 1), _plain(names.get(stem, str(stem + 1))))
+        ]
+        if not alike:
+            raise InputError(f"there is no stem {text!r}, only {', '.join([f'1 to {stems}', *names.values()])}")
+        return min(alike, key=lambda stem: names.get(stem) != text)
 
     def find_voice(self, text: str) -> Voice:
         """As `find`, or ``"voices"``."""
@@ -174,7 +182,7 @@ class Controls:
             raise InputError(f"a stem is an index from 0 to {stems - 1}, or 'background', unlike {stem!r}")
         return stems if stem == "background" else int(stem)
 
-    def _change(self, stem: Which, **settings: float) -> None:
+    def _change(self, stem: Which, **settings: float | str) -> None:
         with self._changing:
             self.set_strip(stem, replace(self.strip(stem), **settings))  # type: ignore[arg-type]
 

@@ -1,5 +1,6 @@
 """A live take that ends with its turns and its profile beside it, as every result has them."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,20 @@ from rtbss.storage.speakers import write_turns
 
 
 class NotedRecorder(Recorder):
-    """The `separator`'s profile is taken at the end. The other arguments are those of `Recorder`."""
+    """The `separator`'s profile is taken at the end, and `names` win over its own. The rest is for `Recorder`."""
 
-    def __init__(self, separator: Any, folder: Path, sample_rate: int, *shape: Any, **options: Any) -> None:
+    def __init__(
+        self,
+        separator: Any,
+        folder: Path,
+        sample_rate: int,
+        *shape: Any,
+        names: Mapping[int, str] | None = None,
+        **options: Any,
+    ) -> None:
         super().__init__(folder, sample_rate, *shape, **options)
         self._separator, self._rate = separator, sample_rate
+        self._names = names or {}
         self._meter: ActivityMeter | None = None
 
     def add_separated(self, stems: np.ndarray, background: np.ndarray) -> None:
@@ -35,4 +45,5 @@ class NotedRecorder(Recorder):
                 if hasattr(self._separator, "profile"):  # nor need a separator of the user's own
                     (profile := self._separator.profile()).save(stage(PROFILE))
                     names = profile.names
+            names = {stem: name for stem, name in names.items() if name not in self._names.values()} | {**self._names}
             write_turns(stage, self.folder.name, dict(enumerate(self._meter.intervals() if self._meter else ())), names)

@@ -9,7 +9,7 @@ from rtbss.devices.controls import MIN_GAIN_DB, VOICES, Controls, Which
 from rtbss.errors import InputError
 
 if TYPE_CHECKING:
-    from rtbss.devices.live import Live
+    from rtbss.devices.session import Session
     from rtbss.devices.status import Status
 
 ROOT = "/rtbss"
@@ -23,7 +23,7 @@ def is_pressed(value: Any) -> bool:
     return _switch(value) is not False
 
 
-def apply(run: "Live", address: str, value: Any) -> None:
+def apply(run: "Session", address: str, value: Any) -> None:
     """Do what a message asks, or raise `InputError` and change nothing."""
     controls = run.controls
     match address.split("/"):
@@ -46,7 +46,7 @@ def apply(run: "Live", address: str, value: Any) -> None:
             raise InputError("no such address")
 
 
-def _apply_to_strip(run: "Live", stem: Which, name: str, value: Any) -> None:
+def _apply_to_strip(run: "Session", stem: Which, name: str, value: Any) -> None:
     if name in ("solo", "mute"):
         obey(run, name, stem, _switch(value))
     elif name == "gain":  # a fader may go down to minus infinity, but one that goes too far up is not believed
@@ -74,7 +74,7 @@ def _switch(value: Any) -> bool | None:
     return None if value is None else bool(value)
 
 
-def meters(run: "Live", status: "Status") -> dict[str, Any]:
+def meters(run: "Session", status: "Status") -> dict[str, Any]:
     """What changes all the time."""
     found: dict[str, Any] = {"background/level": _decibels(status.background_peak)}
     for number, peak in zip(run.channels, status.input_peaks, strict=True):
@@ -84,7 +84,7 @@ def meters(run: "Live", status: "Status") -> dict[str, Any]:
     return found
 
 
-def state(run: "Live", status: "Status") -> dict[str, Any]:
+def state(run: "Session", status: "Status") -> dict[str, Any]:
     """What changes now and then."""
     controls = run.controls
     sounding = [stem for stem, active in enumerate(status.active) if active]

@@ -8,6 +8,7 @@ import re
 import struct
 import sys
 import threading
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -20,10 +21,11 @@ import numpy as np
 
 from rtbss.devices.portaudio import DeviceError
 from rtbss.errors import InputError
+from rtbss.storage.speakers import checked_names
 
 RATE = 96_000  # PipeWire 1 holds 8192 frames back at any rate, so this halves the delay of 48 kHz
 MOST_WAITING, USUAL_WAITING = 0.1, 0.05  # seconds in the pipe; less is prompter, more forgives a later block
-MAX_NAME_LENGTH = 60
+MOST_AHEAD, FASTEST = 0.5, 1.01  # seconds, and times real time; audio that came round again would run away
 MODULE = "module-pipe-source"
 _SAMPLE_BYTES = 4
 # The servers, and their versions, undo escapes in different ways. A look-alike needs none.
@@ -39,8 +41,7 @@ class PipeSource:
     """
 
     def __init__(self, name: str) -> None:
-        if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME_LENGTH):
-            raise InputError(f"a virtual microphone's name is 1 to {MAX_NAME_LENGTH} characters, unlike {name!r}")
+        name = checked_names({0: name})[0]
         self.name, self.source = name.translate(_HARMLESS), _source_name(name)
         self._library = _load()
         folder = Path(os.environ.get("XDG_RUNTIME_DIR") or Path.home() / ".cache", "rtbss")
@@ -48,6 +49,7 @@ class PipeSource:
         self._path = folder / f"{self.source}.pipe"
         self._pipe: FileIO | None = None
         self._writing, self._server = threading.Lock(), None
+        self._ahead, self._written_at = 0.0, time.monotonic()
         with ExitStack() as self._held:
             try:
                 self._held.enter_context(filelock.FileLock(f"{self._path}.lock", blocking=False, thread_local=False))
@@ -64,7 +66,7 @@ class PipeSource:
         if not self._writing.acquire(blocking=False):
             return
         try:
-            if pipe := self._pipe:
+            if (pipe := self._pipe) and self._is_due(len(audio) / RATE):
                 if (waiting := _frames_in(pipe)) > MOST_WAITING * RATE:
                     pipe.read((waiting - round(USUAL_WAITING * RATE)) * _SAMPLE_BYTES)
                 pipe.write(audio.astype("<f4").tobytes())
@@ -98,6 +100,14 @@ class PipeSource:
     def close(self) -> None:
         """Take it off the server."""
         self._held.close()
+
+    def _is_due(self, seconds: float) -> bool:
+        """PulseAudio has no clock of its own for the source, and passes on all that it gets at once."""
+        now = time.monotonic()
+        self._ahead, self._written_at = max(self._ahead - FASTEST * (now - self._written_at), 0), now
+        due = self._ahead < MOST_AHEAD
+        self._ahead += seconds * due
+        return due
 
     def _remove(self) -> None:
         with suppress(DeviceError), self._asking() as server:  # a server that is gone took the source with it
@@ -147,7 +157,7 @@ def _load() -> Any:
     try:
         import pulsectl
     except OSError as error:
-        raise DeviceError(f"a virtual microphone needs libpulse: `sudo apt install libpulse0` ({error})") from error
+        raise OSError(f"a virtual microphone needs libpulse: `sudo apt install libpulse0` ({error})") from error
     return pulsectl
 
 

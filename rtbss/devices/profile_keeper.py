@@ -30,6 +30,8 @@ class ProfileKeeper:
     def close(self) -> None:
         self._closing.set()
         self._thread.join()
+        if (profile := self._latest()) and not profile.sources and self._path.exists():
+            self._note(f"Nobody is known at the end, so {self._path} stays as it was.")
         self._save()
 
     def __enter__(self) -> Self:

@@ -192,7 +192,10 @@ class Session:
         check_format(self._format, inputs)
         shape = self.sample_rate, inputs, self.separator.stem_count, columns
         take = new_take(Path(folder))
-        recorder = RecordingQueue(NotedRecorder(self.separator, take, *shape, mono=self._mono, format=self._format))
+        noted = NotedRecorder(
+            self.separator, take, *shape, names=self.controls.names, mono=self._mono, format=self._format
+        )
+        recorder = RecordingQueue(noted)
         running.callback(recorder.close)
         if columns:
             kept = ALL_INPUTS + FORMATS[self._format].suffix

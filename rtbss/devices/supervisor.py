@@ -4,7 +4,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from rtbss.devices.osc import OscRemote
 from rtbss.devices.osc_link import Address
 from rtbss.devices.portaudio import DeviceError
 from rtbss.devices.profile_keeper import ProfileKeeper
+from rtbss.devices.session import Session
 from rtbss.devices.status import Status
 from rtbss.devices.virtual_microphone import VirtualMicrophone
 from rtbss.errors import InputError
@@ -36,6 +37,7 @@ class Supervisor:
         profile: A profile, or its file. The file may be missing if it is also `save_profile`.
         save_profile: Where to save the profile, every minute and at the end.
         strips: The names, gains, solos and mutes to start with, by index or ``"background"``.
+            A stem without a name takes the profile's.
         muted, bypass: Those switches at the start. By default, the run decides whether it is muted.
         virtual_mic: Make a virtual microphone, which carries the stem of this index or name, or ``"voices"``.
         virtual_mic_name: As other programs show it. By default, the node's name or ``"rtbss"``.
@@ -54,7 +56,7 @@ class Supervisor:
 
     def __init__(
         self,
-        start: Callable[..., Live] = Live,
+        start: Callable[..., Session] = Live,
         *,
         reconnect: bool = False,
         profile: Profile | PathLike | None = None,
@@ -80,7 +82,7 @@ class Supervisor:
         self._microphone_name = options.get("name", "rtbss") if virtual_mic_name is None else virtual_mic_name
         self._listen, self._send = osc, [osc_send] if isinstance(osc_send, int | str) else osc_send
         self._save_to = None if save_profile is None else Path(save_profile)
-        self.run: Live | None = None
+        self.run: Session | None = None
         self.ended: Status | None = None
         self.remote: OscRemote | None = None
         self.microphone: VirtualMicrophone | None = None
@@ -93,7 +95,7 @@ class Supervisor:
             options["default_output"] = False
 
     def serve(
-        self, attend: Callable[[Live], object] | None = None, waiting: Callable[[DeviceError], object] | None = None
+        self, attend: Callable[[Session], object] | None = None, waiting: Callable[[DeviceError], object] | None = None
     ) -> None:
         """Run until `stop`, the duration's end or a fault, which is raised.
 
@@ -103,13 +105,16 @@ class Supervisor:
         with ExitStack() as stack:
             if self._listen is not None or self._send:
                 self.remote = stack.enter_context(OscRemote(self, self._listen, self._send))
-            if self._voice is not None:
-                self.microphone = stack.enter_context(VirtualMicrophone(self._microphone_name, self.note, self._fail))
+            if self._reconnect and self._start is Live:
+                portaudio.load()  # a missing library is not worth waiting for
             if self._save_to:
                 stack.enter_context(ProfileKeeper(self._save_to, self._learned, self.note))
             told = None
             while not self._stopping:
                 try:
+                    if self._voice is not None and not self.microphone:
+                        self.microphone = VirtualMicrophone(self._microphone_name, self.note, self._fail)
+                        stack.enter_context(self.microphone)
                     run = self._connect()
                     told = None
                     return self._follow(run, attend)
@@ -142,7 +147,7 @@ class Supervisor:
     def _learned(self) -> Profile | None:
         return self.run.separator.profile() if self.run else None
 
-    def _connect(self) -> Live:
+    def _connect(self) -> Session:
         options = dict(self._options)
         if last := self.run:
             options["frozen"] = last.separator.frozen
@@ -158,7 +163,7 @@ class Supervisor:
         finally:
             self.starting = False
 
-    def _prepare(self, run: Live) -> None:
+    def _prepare(self, run: Session) -> None:
         controls = run.controls
         if self.run:
             controls.take_over(self.run.controls)
@@ -167,6 +172,10 @@ class Supervisor:
                 if isinstance(stem, int) and stem >= run.separator.stem_count:
                     raise InputError(f"stem {stem + 1} is set up, but there are {run.separator.stem_count} stems")
                 controls.set_strip(stem, strip)
+            for stem, name in (self._options["profile"].names if self._options["profile"] else {}).items():
+                if stem not in controls.names:
+                    with suppress(InputError):  # the name is set up for another stem
+                        controls.rename(stem, name)
             if self._voice is not None:
                 controls.virtual_mic = controls.find_voice(self._voice) if isinstance(self._voice, str) else self._voice
                 controls.muted = False  # only an output that the user named is open
@@ -175,7 +184,7 @@ class Supervisor:
             self.microphone.attach(run)
         self.run = run
 
-    def _follow(self, run: Live, attend: Callable[[Live], object] | None) -> None:
+    def _follow(self, run: Session, attend: Callable[[Session], object] | None) -> None:
         with run:
             if math.isinf(self._ends_at) and (duration := self._options.get("duration")):
                 self._ends_at = time.monotonic() + duration

@@ -9,18 +9,27 @@ import numpy as np
 
 from rtbss.devices.controls import Controls
 from rtbss.devices.drift import Resampler
+from rtbss.devices.monitor import FADE_SECONDS
 from rtbss.devices.pipe_source import RATE, PipeSource
 from rtbss.devices.playback import store_limited
 from rtbss.devices.portaudio import DeviceError
-from rtbss.signal.microphones import SWITCH_SECONDS, StrongestMicrophones, add_faded
+from rtbss.kernels.jit import audio_kernel
+from rtbss.signal.microphones import StrongestMicrophones, add_faded
 
 if TYPE_CHECKING:
-    from rtbss.devices.live import Live
+    from rtbss.devices.session import Session
 
 TICK_SECONDS = 0.04
 IDLE_SECONDS = 0.5  # without audio, before silence is sent; a program may give up on a source that gives nothing
-CHECK_SECONDS = 1.0
+CHECK_SECONDS = 0.5
 LEAVE_SECONDS = 5.0  # the longest that a server that hangs may hold up the end
+
+
+@audio_kernel
+def _add_voices(voices: np.ndarray, gains: np.ndarray, targets: np.ndarray, rate: int, out: np.ndarray) -> None:
+    for stem in range(len(voices)):
+        step = max(1.0, gains[stem], targets[stem]) / (FADE_SECONDS * rate)
+        gains[stem] = add_faded(voices[stem], gains[stem], targets[stem], step, out)
 
 
 class VoiceMix:
@@ -35,9 +44,7 @@ class VoiceMix:
     def process(self, stems: np.ndarray) -> np.ndarray:
         """``(stems, frames, channels)`` in, and ``(frames,)`` at `RATE` out, under full scale."""
         voices, mixed = np.ascontiguousarray(self._strongest.process(stems).T), np.zeros(stems.shape[1], np.float32)
-        for stem, target in enumerate(self._controls.virtual_mic_gains):
-            step = max(1.0, self._gains[stem], target) / (SWITCH_SECONDS * self._rate)
-            self._gains[stem] = add_faded(voices[stem], self._gains[stem], target, step, mixed)
+        _add_voices(voices, self._gains, self._controls.virtual_mic_gains, self._rate, mixed)
         resampled = self._resampler.process(mixed[:, None])
         limited = np.empty((1 << len(resampled).bit_length(), 1), np.float32)
         store_limited(resampled, limited, 0, self._limiter, RATE)
@@ -61,7 +68,7 @@ class VirtualMicrophone:
         self._thread = threading.Thread(target=self._keep, name="rtbss-microphone", daemon=True)
         self._thread.start()
 
-    def attach(self, run: "Live") -> None:
+    def attach(self, run: "Session") -> None:
         """Carry what `run.controls.virtual_mic` chooses. Call it before the run's audio flows."""
         self._refuse_a_loop()
         stems, channels = run.separator.stem_count, run.separator.channels

@@ -23,7 +23,7 @@ muted = false
 no-console = true
 
 [stems.2]
-name = "Zoë"
+name = "Zoë 👩\u200d🔬"
 gain = -3
 solo = true
 
@@ -52,7 +52,7 @@ def test_it_gives_what_the_command_line_would_with_paths_beside_the_file(options
     paths = ["--record", tmp_path / "takes", "--profile", Path.home() / "studio.profile"]
     paths += ["--filters", tmp_path / "a.wav", tmp_path / "b.wav"]
     expected = options("", *typed.split(), *map(str, paths), "--osc-send", "9001", "--osc-send", "tablet:9000")
-    strips = {1: Strip(-3, soloed=True, name="Zoë"), "background": Strip(muted=True)}
+    strips = {1: Strip(-3, soloed=True, name="Zoë 👩\u200d🔬"), "background": Strip(muted=True)}
     assert options(SETUP) == expected | {"strips": strips}
     assert options("\ufeff" + SETUP.replace("\n", "\r\n")) == options(SETUP)
 
@@ -63,7 +63,7 @@ def test_the_command_line_wins(options):
     assert (given["device"], given["input_device"], given["latency_ms"]) == ("umc", None, 8)
 
 
-@pytest.mark.parametrize("command", ["live"])
+@pytest.mark.parametrize("command", ["live", "node"])
 def test_every_switch_can_be_turned_off_again(command):
     params = main.get_command(click.Context(main), command).params
     assert [option.name for option in params if option.is_flag and not option.secondary_opts] == []
@@ -82,7 +82,7 @@ def test_every_switch_can_be_turned_off_again(command):
         ("stems.1 = 'Anna'", "stems.1 must be a table"),
         ("[stems.1]\ngain = nan", "between -60 and +24 dB"),
         ("[stems.1]\ngain = '3 dB'", "a gain is a number"),
-        ("[stems.1]\nname = '2'", "has a meaning already"),
+        ("[stems.1]\nname = '2'", "cannot be a name"),
         ("[background]\nmute = 'no'", "mute is true or false"),
         ("mono = 'false'", "mono is true or false"),
         ("sources = 2.5", "sources: '2.5' is not a valid"),

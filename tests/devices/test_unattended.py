@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from datetime import datetime
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +12,17 @@ from click.testing import CliRunner
 
 import rtbss
 from rtbss.cli import main
-from rtbss.devices import DeviceError, Live, Strip, Supervisor, portaudio, profile_keeper, supervisor
+from rtbss.devices import (
+    Controls,
+    DeviceError,
+    Live,
+    Strip,
+    Supervisor,
+    commands,
+    portaudio,
+    profile_keeper,
+    supervisor,
+)
 from rtbss.devices.profile_keeper import ProfileKeeper
 from tests.devices.conftest import ROOT
 from tests.devices.serving import TONES, tones_in
@@ -92,7 +103,7 @@ def test_the_profile_is_saved_as_the_run_goes_and_never_gives_way_to_a_blank_one
         path.parent.mkdir()
         wait_until(path.exists, "a save")
         latest.append(replace(BLANK))
-    assert ["could not be saved" in note for note in notes] == [True]
+    assert [note.split()[:2] for note in notes] == [["The", "profile"], ["Nobody", "is"]]
     assert rtbss.Profile.load(path).sources.keys() == LEARNED.sources.keys()
 
 
@@ -110,6 +121,23 @@ def test_the_same_command_works_on_the_first_start_and_the_next(live):
     assert (first.exit_code, second.exit_code) == (0, 0)
     assert ("There is no room yet" in first.stderr, "There is no" in second.stderr) == (True, False)
     assert "No such file" in live("--profile other --save-profile room --force").stderr
+
+
+def test_names_come_from_the_setup_or_else_the_profile_and_reach_the_turns(live, tmp_path):
+    LEARNED.named({0: "Anna", 1: "Ben"}).save("room")
+    (tmp_path / "setup.toml").write_text("profile = 'room'\n[stems.2]\nname = 'Cleo'")
+    end = json.loads(live("--setup setup.toml --json").stdout.splitlines()[-1])
+    assert [strip["name"] for strip in end["strips"][:3]] == ["Anna", "Cleo", ""]
+    assert {line.split()[7] for line in (tmp_path / "take_001/turns.rttm").read_text().splitlines()} == {"Anna", "Cleo"}
+
+
+def test_relearning_drops_the_names_that_the_profile_gave():
+    run = SimpleNamespace(controls=Controls(np.eye(3, 2)), separator=StandIn(8000, 2))
+    run.separator.profile = lambda: LEARNED.named({0: "Anna"})
+    run.controls.rename(0, "Anna")
+    run.controls.rename(1, "Guest")
+    commands.obey(run, "relearn")
+    assert run.controls.names == {1: "Guest"}
 
 
 def test_json_lines_have_the_time_the_status_and_the_error(live):

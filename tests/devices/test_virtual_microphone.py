@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -15,10 +16,11 @@ from rtbss.devices.pipe_source import PipeSource
 from rtbss.devices.virtual_microphone import VoiceMix
 from rtbss.files.demo import demo_images
 from tests.devices.conftest import Program
-from tests.devices.serving import HERTZ, RATE, serving, tones_in
+from tests.devices.serving import HERTZ, RATE, TONES, serving, tones_in
 from tests.devices.stand_in import SHARE
 from tools import pulse_rig
-from tools.jack_rig import delay_of, wait_until
+from tools.jack_rig import Rig, delay_of, wait_until
+from tools.osc_traffic import Traffic
 
 OWN_SOURCES = ["speakers.monitor", "microphone"]
 
@@ -55,11 +57,11 @@ def live(pulse, tmp_path):
         program.process.wait()
 
 
-def until_it_carries(pulse, levels):
+def until_it_carries(pulse, levels, source="rtbss"):
     """Of the two tones."""
 
     def heard():
-        spectrum = np.abs(np.fft.rfft(pulse.record("rtbss", 0.3, RATE)[-RATE // 10 :])) / (RATE // 20)
+        spectrum = np.abs(np.fft.rfft(pulse.record(source, 0.3, RATE)[-RATE // 10 :])) / (RATE // 20)
         return spectrum[HERTZ // 10]
 
     wait_until(lambda: np.allclose(heard(), levels, rtol=0.02, atol=1e-4), f"tones at {levels}")
@@ -106,6 +108,19 @@ def test_it_follows_the_choice_and_the_mutes_and_outlasts_its_server(pulse, tmp_
         until_it_carries(pulse, [0, 0])
 
 
+def test_a_node_feeds_one_of_its_own_name_and_takes_the_choice_over_osc(pulse, server, python):
+    with Rig(server, TONES[:RATE], 0) as rig, Traffic(0) as controller:
+        options = "node", "--name", "desk", "--buffer", 600, "--virtual-mic", 1, *controller.options
+        run = python("-m", "tests.devices.stand_in", *options, **pulse.environment)
+        run.until_it_says("The virtual microphone 'desk' carries Stem 1")
+        for number, microphone in enumerate(rig.microphones, 1):
+            rig.client.connect(microphone, f"desk:in_{number}")
+        controller.send("/rtbss/virtual_mic", 2)
+        until_it_carries(pulse, [0, SHARE * 0.2], "rtbss_desk")
+        controller.send("/rtbss/quit")
+        run.ends()
+
+
 def test_solo_and_bypass_let_nobody_else_in_and_nothing_passes_full_scale():
     controls, stems = Controls(np.eye(3, 2)), np.full((2, 4000, 2), 0.5, np.float32)
     controls.virtual_mic, controls.bypass = 0, True
@@ -146,7 +161,8 @@ def test_a_name_stays_text_and_several_can_stand_side_by_side(pulse):
     assert shown >= {"Zoë’s ”mic” ⧵ rate=1 $(x)", "a b", "a_b"}
 
 
-def test_a_call_that_joins_late_hears_nothing_old(pulse):
+def test_a_call_that_joins_late_hears_nothing_old(pulse, monkeypatch):
+    monkeypatch.setattr(pipe_source, "MOST_AHEAD", 10)
     source = PipeSource("rtbss")
     pulse.ask("suspend-source", "rtbss", "1")
     for second in range(3):
@@ -156,6 +172,16 @@ def test_a_call_that_joins_late_hears_nothing_old(pulse):
     source.close()
     assert set(waiting) <= {2}
     assert len(waiting) <= 0.11 * pipe_source.RATE
+
+
+def test_audio_is_passed_on_no_faster_than_it_could_be_heard(pulse, monkeypatch):
+    source, written = PipeSource("rtbss"), []
+    monkeypatch.setattr(source._pipe, "write", written.append)
+    began = time.monotonic()
+    for _ in range(300):
+        source.write(np.zeros(pipe_source.RATE // 10))
+    assert 5 <= len(written) <= 6 + 11 * (time.monotonic() - began)
+    source.close()
 
 
 def test_a_run_that_listens_to_its_own_microphone_is_ended(pulse, tmp_path):
