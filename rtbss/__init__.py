@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from rtbss.result import Debleeding as Debleeding
     from rtbss.result import Separation as Separation
     from rtbss.signal.turns import TurnFollower as TurnFollower
+    from rtbss.streaming.debleeder import Debleeder as Debleeder
     from rtbss.streaming.separator import Separator as Separator
 
 # Loaded on first use, so that `import rtbss` and `rtbss --help` stay quick.
 _HOMES = {
+    "Debleeder": "streaming.debleeder",
     "Debleeding": "result",
     "InputError": "errors",
     "Profile": "profile",

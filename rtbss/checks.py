@@ -112,6 +112,13 @@ def _from_pcm(samples: np.ndarray) -> np.ndarray:
     return (samples / full_scale - (samples.dtype.kind == "u")).astype(np.float32)
 
 
+def check_latency(latency_ms: float | None) -> float | None:
+    """Its range is the engine's to check."""
+    if latency_ms is not None and not isinstance(latency_ms, Real):
+        raise InputError(f"latency_ms must be a number, not {latency_ms!r}")
+    return latency_ms
+
+
 def check_reduction(reduction_db: float | None) -> float:
     """The part of the bleed that is taken out, if it may be cut by no more than that."""
     if reduction_db is None:

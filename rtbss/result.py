@@ -78,6 +78,7 @@ class Debleeding:
         bleed: ``(frames, channels)``.
         owners: For each channel, the people whose voices it keeps, numbered from 0. None at a spare microphone.
         people: How many were found.
+        guests: Those who have no microphone. The nearest one keeps them.
         notices: What was odd about the input, and what was done about it.
     """
 
@@ -85,4 +86,5 @@ class Debleeding:
     bleed: np.ndarray
     owners: tuple[tuple[int, ...], ...]
     people: int
+    guests: tuple[int, ...] = ()
     notices: tuple[str, ...] = ()

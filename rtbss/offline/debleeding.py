@@ -5,14 +5,45 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from rtbss import checks
-from rtbss.offline.recording import separate_blocks
+from rtbss.kernels import tiles
+from rtbss.kernels.cores import core_count, use_cores, work_ahead
+from rtbss.methods.wiener import Wiener
+from rtbss.models.gaussian.bleed import WINDOW_MS, BleedModel, follow_bleed
+from rtbss.offline.pieces import Joiner, Piece, during, spans
+from rtbss.offline.rendering import PieceRenderer
+from rtbss.offline.scan import Scan
 from rtbss.result import Debleeding
+from rtbss.signal.channels import Channels
+from rtbss.sources.owners import Owners
+from rtbss.sources.parts import Part
+from rtbss.sources.signatures import RoomSound
+from rtbss.transforms.stft import Stft
 
 
 def debleed(audio: np.ndarray, sample_rate: int, reduction_db: float | None = None) -> np.ndarray:
-    """Each channel of ``(frames, channels)`` less everyone else's voice."""
+    """Each channel less the voices of everyone but its owner, whose voice stays as it is, as does the room tone.
+
+    Args:
+        audio: ``(frames, channels)``, from 2 to 16 microphones on one clock. The result has the same shape.
+        sample_rate: In hertz.
+        reduction_db: The most by which the bleed is cut. None is as much as can be.
+
+    Raises:
+        InputError: For bad arguments or bad audio. It is a `ValueError`.
+
+    Example:
+        >>> import rtbss
+        >>> from rtbss.files.demo import demo_images
+        >>> images, rate = demo_images()
+        >>> voices = images[:2, :, 0].T
+        >>> rtbss.debleed(voices + 0.1 * np.roll(voices[:, ::-1], 50, axis=0), rate).shape == voices.shape
+        True
+    """
     audio = checks.check_audio(audio)
-    return np.concatenate([part.tracks for part in debleed_blocks(lambda: [audio], sample_rate, reduction_db)])
+    tracks, start = np.empty_like(audio), 0
+    for part in debleed_blocks(lambda: [audio], sample_rate, reduction_db):
+        tracks[start : (start := start + len(part.tracks))] = part.tracks
+    return tracks
 
 
 def debleed_blocks(
@@ -22,11 +53,46 @@ def debleed_blocks(
     *,
     threads: int | None = None,
 ) -> Iterator[Debleeding]:
-    """`debleed` in bounded memory. `read` is as in `separate_blocks`."""
-    share, energy = checks.check_reduction(reduction_db), 0.0
-    for part in separate_blocks(read, sample_rate, threads=threads):
-        energy += np.square(part.stems).sum(axis=1)
-        owns = np.argmax(energy, axis=1)[:, None] == np.arange(part.background.shape[1])
-        bleed = share * (part.stems * ~owns[:, None]).sum(axis=0)
-        owners = tuple(tuple(np.flatnonzero(column).tolist()) for column in owns.T)
-        yield Debleeding(part.background + part.stems.sum(axis=0) - bleed, bleed, owners, len(owns), part.notices)
+    """`debleed` in bounded memory: consecutive parts of the result, which also say who owns each channel.
+
+    `read` and `threads` are as in `separate_blocks`.
+    """
+    sample_rate, share = checks.check_rate(sample_rate), checks.check_reduction(reduction_db)
+    cores = core_count(None if threads is None else checks.whole_number("threads", threads, 1, np.inf))
+    scan, method = Scan(read, sample_rate), Wiener(sample_rate)
+    channels = scan.channels
+    with use_cores(cores):
+        survey = method.survey(scan.stretches(), channels, scan.changes)
+    people = [(survey.people or {})[stem] for stem in range(survey.found)]
+    owners = Owners.of(people, survey.room or RoomSound.unheard(len(channels.gains)), channels)
+    separator, stft = PieceRenderer(method, len(people), gives_dry=False), Stft(sample_rate, WINDOW_MS, overlap=4)
+
+    def bleed_of(job: tuple[Piece, list[Part]]) -> np.ndarray:
+        audio, bleed = job[0].audio, np.zeros_like(job[0].audio)
+        if owners.guests.any():  # no microphone has their voice to subtract, so they are separated first
+            guests = separator.render_piece(audio, job[1]).estimate.stems[owners.guests]
+            audio, bleed = audio - guests.sum(axis=0), (guests * ~owners.keeps[owners.guests, None]).sum(axis=0)
+        if len(channels.kept) > 1:
+            bleed += _owners_bleed(audio, channels, owners.coupling(), stft)
+        return share * bleed
+
+    joiner, notices = Joiner(sample_rate), () if len(channels.kept) > 1 else (_NOTHING_TO_COMPARE,)
+    kept, guests = owners.by_channel(), tuple(np.flatnonzero(owners.guests).tolist())
+    jobs = zip(scan.pieces(), survey.parts, strict=False)
+    for (piece, _), bleed in work_ahead(bleed_of, jobs, cores, several=scan.clip is None):
+        joiner.join(bleed[None], piece)
+        for span in spans(piece):
+            audio, taken = during(piece.audio[None], span)[0], during(bleed[None], span)[0]
+            yield Debleeding(audio - taken, taken, kept, len(people), guests, notices)
+
+
+_NOTHING_TO_COMPARE = "no two channels hold different sound, so nothing was changed"
+
+
+def _owners_bleed(audio: np.ndarray, channels: Channels, coupling: np.ndarray, stft: Stft) -> np.ndarray:
+    """The model goes through the piece twice, so that it knows the paths from the first word on."""
+    spectra = stft.analyse(channels.without_offset(audio) / np.float32(channels.level))
+    model, bleed = BleedModel.of(stft.grid, stft.hop, audio.shape[1]), tiles.empty(*spectra.shape[:-1])
+    for _ in range(2):
+        follow_bleed(model, coupling, spectra, bleed)
+    return stft.synthesise(bleed, len(audio)) * np.float32(channels.level) * (channels.gains != 0)

@@ -10,6 +10,7 @@ PIECE_CELLS = 20 * CELLS_PER_SECOND  # longer learns the room a little better, a
 LONGEST_CELLS = 31 * CELLS_PER_SECOND  # the last piece takes what is left, so that none is short
 OVERLAP_CELLS = CELLS_PER_SECOND
 KEPT_SILENT_CELLS = 2  # of a digital silence; the rest is skipped, as it would crowd the sound out of a piece
+LONGEST_SILENT_SPAN = 1 << 18  # frames
 
 
 @dataclass(frozen=True)
@@ -54,14 +55,21 @@ def cut(blocks: Iterable[np.ndarray], sample_rate: int) -> Iterator[Piece]:
         yield piece(len(cells), 0)
 
 
-def spans(piece: Piece, longest: int) -> Iterator[slice | int]:
+def spans(piece: Piece) -> Iterator[slice | int]:
     """In order, the slices of a piece before its overlap, and the lengths of the silences between them."""
     start, end = 0, len(piece.audio) - piece.overlap
     for position, frames in piece.gaps:
         yield slice(start, start := position)
-        yield from (min(longest, frames - done) for done in range(0, frames, longest))
+        yield from (min(LONGEST_SILENT_SPAN, frames - done) for done in range(0, frames, LONGEST_SILENT_SPAN))
     if start < end:
         yield slice(start, end)
+
+
+def during(signals: np.ndarray, span: slice | int) -> np.ndarray:
+    """What `signals` ``(sources, frames, ...)`` hold in one of the `spans`."""
+    if isinstance(span, slice):
+        return signals[:, span]
+    return np.zeros((len(signals), span, *signals.shape[2:]), signals.dtype)
 
 
 class Joiner:

@@ -12,19 +12,16 @@ from rtbss import checks, methods
 from rtbss.errors import InputError
 from rtbss.kernels.cores import core_count, use_cores
 from rtbss.models.gaussian.spatial import SpatialPosterior
-from rtbss.offline.pieces import Joiner, Piece, cut, spans
-from rtbss.offline.reader import Reader
+from rtbss.offline.pieces import Joiner, Piece, during, spans
 from rtbss.offline.rendering import PieceRenderer, Rendering
 from rtbss.offline.reseating import Reseating
+from rtbss.offline.scan import Scan
 from rtbss.profile import Profile, check_profile
 from rtbss.result import Separation
-from rtbss.signal.channels import ChannelMeter, Channels
-from rtbss.signal.wiring import Change, Wiring
+from rtbss.signal.channels import Channels
 from rtbss.sources.survey import Survey
 
 TOO_SHORT_SECONDS = 0.128  # to tell whether channels differ; such a clip is not refused as mono
-LONGEST_SILENT_PART = 1 << 18  # frames
-MOST_CHANGES = 32  # of the wiring that are followed, as each one keeps the sources' posteriors
 
 
 def separate(
@@ -116,16 +113,8 @@ def separate_blocks(
     sources = None if sources is None else int(sources)
     cores = core_count(None if threads is None else checks.whole_number("threads", threads, 1, np.inf))
 
-    def pieces() -> Iterable[Piece]:
-        return [clip] if clip else cut(reader.blocks(), sample_rate)
-
-    def stretches() -> Iterator[tuple[np.ndarray, int]]:
-        for piece in pieces():  # read only if the method asks
-            yield piece.audio, piece.start
-
-    reader = Reader(read, sample_rate)
-    clip: Piece | None = None
-    channels, changes, clip = _scan(pieces(), sample_rate, blind=filters is None)
+    scan = Scan(read, sample_rate, blind=filters is None)
+    channels, changes = _channels_to_fit(scan, sample_rate), scan.changes
     if filters is not None:
         filters = checks.check_filters(filters, sources, len(channels.gains))
         checks.check_most_sources(max_sources, len(filters))
@@ -133,10 +122,10 @@ def separate_blocks(
         check_profile(profile, len(channels.gains))
     chosen = methods.load(method)(sample_rate, sources, filters, seed, bool(fixed_filters))
     with use_cores(cores):
-        survey = chosen.survey(stretches(), channels, changes)
+        survey = chosen.survey(scan.stretches(), channels, changes)
         if max_sources and survey.found > max_sources:
             chosen = replace(chosen, sources=int(max_sources))
-            survey = chosen.survey(stretches(), channels, changes)
+            survey = chosen.survey(scan.stretches(), channels, changes)
     stem_count, notices = sources or survey.found, channels.notices()
     notices += tuple(
         f"channel {each.channel + 1} was muted, joined or changed, and was learned anew"
@@ -145,7 +134,7 @@ def separate_blocks(
     if survey.found < stem_count:
         notices += (f"only {survey.found} of the {sources} sources could be found; the other stems are silent",)
     renderer = PieceRenderer(chosen, stem_count, methods.METHODS[method].gives_dry)
-    rendered = renderer.render(pieces(), survey.parts, cores, several=clip is None)
+    rendered = renderer.render(scan.pieces(), survey.parts, cores, several=scan.clip is None)
     parts = _parts(rendered, survey, sample_rate, notices)
     yield from parts if profile is None else map(Reseating(profile, survey, stem_count).apply, parts)
 
@@ -165,12 +154,12 @@ def _parts(
         profile = None if survey.people is None else Profile.of(survey, posterior)
         notices += tuple(notice for notice in estimate.notices if notice not in notices)
         bound = _summed(bound, estimate.bound)
-        for span in spans(piece, LONGEST_SILENT_PART):
+        for span in spans(piece):
             stems, dry = (
-                _during(estimate.stems, span),
-                None if estimate.dry is None else _during(estimate.dry, span),
+                during(estimate.stems, span),
+                None if estimate.dry is None else during(estimate.dry, span),
             )
-            background = _during(piece.audio[None], span)[0] - stems.sum(axis=0)
+            background = during(piece.audio[None], span)[0] - stems.sum(axis=0)
             active = stems.max(axis=(1, 2)) > 0
             yield Separation(stems, background, sample_rate, active, dry, profile, notices, bound)
 
@@ -183,28 +172,10 @@ def _summed(one: np.ndarray | None, other: np.ndarray | None) -> np.ndarray | No
     return longer + np.pad(shorter, (0, len(longer) - len(shorter)), "edge")
 
 
-def _during(signals: np.ndarray, span: slice | int) -> np.ndarray:
-    return (
-        signals[:, span]
-        if isinstance(span, slice)
-        else np.zeros((len(signals), span, *signals.shape[2:]), signals.dtype)
-    )
-
-
-def _scan(pieces: Iterable[Piece], sample_rate: int, blind: bool) -> tuple[Channels, list[Change], Piece | None]:
-    """The channels to fit, what happened to them, and the only piece if there is just one."""
-    meter = wiring = piece = None
-    changes: list[Change] = []
-    for piece in pieces:
-        meter = meter or ChannelMeter(piece.audio.shape[1], sample_rate)
-        wiring = wiring or Wiring(piece.audio.shape[1], sample_rate)
-        meter.add(piece.audio)
-        changes += wiring.add(piece.audio[: len(piece.audio) - piece.overlap]) if blind else []
-    if meter is None or wiring is None or piece is None:
-        raise InputError("there is no audio data")
-    channels = meter.channels()
-    if len(channels.kept) == 1 and len(piece.audio) > TOO_SHORT_SECONDS * sample_rate:
+def _channels_to_fit(scan: Scan, sample_rate: int) -> Channels:
+    channels = scan.channels
+    if len(channels.kept) == 1 and not (scan.clip and len(scan.clip.audio) <= TOO_SHORT_SECONDS * sample_rate):
         cause = "its channels are identical" if np.count_nonzero(channels.gains) > 1 else "only one channel has signal"
         raise InputError(f"the audio is mono in effect: {cause}, and separation needs two different microphones")
-    hearing = channels.without(wiring.unrelated())
-    return hearing if len(hearing.kept) > 1 else channels, changes[:MOST_CHANGES], None if piece.start else piece
+    hearing = channels.without(scan.unrelated)
+    return hearing if len(hearing.kept) > 1 else channels

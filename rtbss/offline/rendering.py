@@ -31,10 +31,11 @@ class PieceRenderer:
     ) -> Iterator[tuple[Piece, Rendering]]:
         """In order. `several` are made at once, unless the method needs each one's posterior for the next."""
         jobs, several = zip(pieces, parts, strict=False), several and not self.method.needs_previous
-        for (piece, _), rendering in work_ahead(lambda job: self._render(job[0].audio, job[1]), jobs, cores, several):
+        made = work_ahead(lambda job: self.render_piece(job[0].audio, job[1]), jobs, cores, several)
+        for (piece, _), rendering in made:
             yield piece, rendering
 
-    def _render(self, audio: np.ndarray, parts: list[Part]) -> Rendering:
+    def render_piece(self, audio: np.ndarray, parts: list[Part]) -> Rendering:
         """What is in no part stays in the background."""
         stems = np.zeros((self.stem_count, *audio.shape), audio.dtype)
         whole, learned = Estimate(stems, np.zeros(stems.shape[:2], audio.dtype) if self.gives_dry else None), []

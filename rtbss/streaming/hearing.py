@@ -25,7 +25,8 @@ class Hearing:
 
     channels: Channels | None = None
 
-    def __init__(self, channels: int, sample_rate: int) -> None:
+    def __init__(self, channels: int, sample_rate: int, with_unrelated: bool = False) -> None:
+        self._with_unrelated = with_unrelated
         self._rate, self._cell = sample_rate, CELL_FRAMES * transform(sample_rate).hop
         self._meter, self._wiring = ChannelMeter(channels, sample_rate), Wiring(channels, sample_rate)
         self._kept: np.ndarray | None = None
@@ -49,7 +50,7 @@ class Hearing:
             self.restart(len(fresh) / self._rate)
         self._meter.add(fresh)
         channels = self._meter.channels()
-        hearing = channels.without(self._wiring.unrelated())
+        hearing = channels if self._with_unrelated else channels.without(self._wiring.unrelated())
         self.channels = hearing if len(hearing.kept) > 1 else channels if len(channels.kept) > 1 else None
         if self.channels is None:
             self.restart()

@@ -32,10 +32,11 @@ class Learner:
     """`parameters` and `profile` are replaced whole, so another thread may read them."""
 
     _floors: tuple[np.ndarray, np.ndarray] | None  # of the short spectra: plain, and steady
+    _with_unrelated = False  # whether to fit channels that do not hear the room
 
     def __init__(self, stft: Stft, method: StftMethod, stems: int, profile: Profile) -> None:
         self._rate, self._stems, self._counted = stft.sample_rate, stems, method.sources is None
-        self._hearing = Hearing(profile.channels, self._rate)
+        self._hearing = Hearing(profile.channels, self._rate, self._with_unrelated)
         self._segment_seconds = SEGMENT_CELLS * self._hearing.cell_seconds
         self._posterior = CarriedPosterior(stft, method, profile)
         self._lines = {stem: one for stem, one in profile.sources.items() if one.panned}
@@ -165,8 +166,10 @@ class Learner:
     def _publish(self) -> None:
         # Until the first lesson the stream may be frozen, and then nobody new is to be found.
         free_stem = self._follower.free_stem if self._floors and not self._mixing else None
-        self.parameters, posterior = self._posterior.parameters(free_stem), self._posterior.whole()
-        seating = self._follower.seating
+        self.parameters, self.profile = self._posterior.parameters(free_stem), self._profile()
+
+    def _profile(self) -> Profile:
+        posterior, seating = self._posterior.whole(), self._follower.seating
         people = (
             self._lines
             if self._mixing
@@ -174,4 +177,4 @@ class Learner:
         )
         known = {stem: one.timeless() for stem, one in people.items() if stem in posterior.sources}
         posterior = replace(posterior, sources={stem: posterior.sources[stem] for stem in known})
-        self.profile = Profile(known, posterior, self._follower.tracker.room)
+        return Profile(known, posterior, self._follower.tracker.room)

@@ -3,7 +3,8 @@
 Python calls it, and so does a sound server's thread. It allocates nothing, takes no lock and needs no GIL.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,7 +35,7 @@ BLUR_BINS = 2.2  # of the amplitudes; less follows harmonics closer, and chance 
 VOTING_HZ = 4000.0  # presence is judged below this, where speech has its energy
 
 
-class _Filter(NamedTuple):
+class Filter(NamedTuple):
     """Parameters, each class's row in `_Classes`, memory for the whitened frame, and how many classes have stems."""
 
     parameters: FilterParameters
@@ -52,7 +53,7 @@ class _Classes(NamedTuple):
     noise_gain: np.ndarray
 
 
-class _State(NamedTuple):
+class State(NamedTuple):
     hop: Hop
     mode: int
     steps: int
@@ -75,32 +76,37 @@ class Renderer:
         heard: A ring of the last `kept_hops` of input, in which hop n is at ``n % kept_hops``.
     """
 
-    def __init__(self, stft: Stft, hop: int, channels: int, stems: int, mode: int, kept_hops: int) -> None:
+    def __init__(
+        self, stft: Stft, hop: int, channels: int, stems: int, mode: int, kept_hops: int, outputs: int | None = None
+    ) -> None:
+        """There are as many `outputs` as stems, unless a subclass makes something else of those."""
+        outputs, self._stems = outputs or stems, stems
         bands, seconds = stft.grid.bands, hop / stft.sample_rate
         pace = min(seconds / STEP_SECONDS, 1)
         rates = RENEWAL * pace, FADING * pace, LEAST_PRESENCE, GARBAGE_BIAS, LEAKAGE
         places = stems + WAITING_PLACES + 1
         amplitude, presence = tiles.full(0, places, bands + 2), np.ones(places, np.float32)
         self._classes = _Classes(amplitude, presence, np.zeros(places, bool), np.ones(1, np.float32))
-        self.hop = Hop.of(hop, channels, stems)
+        self.hop = Hop.of(hop, channels, outputs)
         self.heard = np.full((kept_hops, hop, channels), 0, np.float32)  # unlike np.zeros, leaves no page faults
         self._parameters: FilterParameters | None = None
         self._filters = Mailbox(self._filter(FilterParameters.nobody()))
-        state = _State(
+        self._state = State(
             self.hop,
             mode,
             int(np.clip(round(seconds / STEP_SECONDS), 1, MOST_STEPS)),
             Tuning(gaussian(BLUR_BINS * pace**0.5), stft.grid.below(VOTING_HZ).bands, *map(float, rates)),
             self._filters.slot,
-            SlidingTransform.of(stft.size, hop, channels, stems, 1 / (OFFSET_SECONDS * stft.sample_rate)),
+            SlidingTransform.of(stft.size, hop, channels, outputs, 1 / (OFFSET_SECONDS * stft.sample_rate)),
             self._classes,
             tiles.full(0, bands, stems, channels, 2),
-            Gate.of(stems, stft.sample_rate),
+            Gate.of(outputs, stft.sample_rate),
             self.heard,
             hops=shared_number(),
             resting=shared_number(),
         )
-        self._state = Pinned(state)
+        self._pinned: Pinned[Any] = Pinned(self._state)
+        self._kernel: Callable[[Pinned[Any]], int] = _render_hop
 
     def adopt(self, parameters: FilterParameters | None) -> None:
         """From the next hop on."""
@@ -111,7 +117,7 @@ class Renderer:
     @property
     def hops(self) -> int:
         """So far."""
-        return observe(self._state.value.hops)
+        return observe(self._state.hops)
 
     @property
     def hears_stranger(self) -> bool:
@@ -119,16 +125,16 @@ class Renderer:
         return self._parameters is None or self._classes.presence[[-1, self._parameters.vacant]].max() > STRANGE
 
     def step(self) -> None:
-        _render_hop(self._state)
+        self._kernel(self._pinned)
 
     def compiled(self) -> CompiledHop:
         """`step`, for a kernel to call while this object lives."""
-        return CompiledHop(address_of(_render_hop, self._state), self._state.address, self._state.value.resting)
+        return CompiledHop(address_of(self._kernel, self._pinned), self._pinned.address, self._state.resting)
 
-    def _filter(self, parameters: FilterParameters) -> _Filter:
+    def _filter(self, parameters: FilterParameters) -> Filter:
         rows = np.append(parameters.owners, len(self._classes.presence) - 1)
-        count = int(np.count_nonzero(parameters.owners < len(self.hop.stems)))
-        return _Filter(parameters, rows, tiles.full(0, *parameters.forward.shape[:2], 2), count)
+        count = int(np.count_nonzero(parameters.owners < self._stems))
+        return Filter(parameters, rows, tiles.full(0, *parameters.forward.shape[:2], 2), count)
 
 
 @audio_step
@@ -157,31 +163,48 @@ def _silence(classes: _Classes) -> None:
             amplitude[row, band] = 0
 
 
-@audio_kernel
-def _render_hop(pinned: Pinned[_State]) -> int:
-    state = contents(pinned)
-    (audio, stems, active), transform, tuning, images = state.hop, state.transform, state.tuning, state.images
-    amplitude, presence, _, noise_gain = state.classes
-    (parameters, rows, whitened, count), is_new = take(state.filters)
+@audio_step
+def begin_hop(state: State) -> Filter:
+    """Keep the hop's audio, move the window on, and take the newest filter."""
+    audio, hops = state.hop.audio, state.hops[0]
+    newest, is_new = take(state.filters)
     if is_new:
-        _welcome(state.classes, parameters.owners, parameters.vacant)
-    hops = state.hops[0]
+        _welcome(state.classes, newest.parameters.owners, newest.parameters.vacant)
     kept = state.heard[hops % len(state.heard)]
     for frame in range(len(audio)):
         for channel in range(audio.shape[1]):
             kept[frame, channel] = audio[frame, channel]
-    slide(transform, audio, hops + 1)
-    if len(parameters.owners) and not state.resting[0]:
-        analyse(transform)
-        spectrum, binary = transform.spectrum, state.mode == MASK
-        for _ in range(state.steps):
-            step_amplitudes(spectrum, parameters, tuning, amplitude, presence, noise_gain, rows, whitened)
-        render(spectrum, parameters, binary, tuning, presence, noise_gain, amplitude, rows, whitened, count, images)
-    else:
-        count = 0
-    synthesise(transform, images, parameters.owners[:count], stems)
-    if not measure(state.gate, stems):
+    slide(state.transform, audio, hops + 1)
+    return newest
+
+
+@audio_step
+def separate_frame(state: State, newest: Filter) -> None:
+    """Fill the `images` of the classes that have stems, from the analysed frame."""
+    spectrum, tuning, images, binary = state.transform.spectrum, state.tuning, state.images, state.mode == MASK
+    (amplitude, presence, _, noise_gain), (parameters, rows, whitened, count) = state.classes, newest
+    for _ in range(state.steps):
+        step_amplitudes(spectrum, parameters, tuning, amplitude, presence, noise_gain, rows, whitened)
+    render(spectrum, parameters, binary, tuning, presence, noise_gain, amplitude, rows, whitened, count, images)
+
+
+@audio_step
+def end_hop(state: State, images: np.ndarray, outputs: np.ndarray) -> None:
+    """Fill the hop's stems from the first `images`, which are for these `outputs`."""
+    synthesise(state.transform, images, outputs, state.hop.stems)
+    if not measure(state.gate, state.hop.stems):
         _silence(state.classes)
-    fade(state.gate, stems, presence, parameters.vacant, active)
-    publish(state.hops, hops + 1)
+    publish(state.hops, state.hops[0] + 1)
+
+
+@audio_kernel
+def _render_hop(pinned: Pinned[State]) -> int:
+    state = contents(pinned)
+    newest, count = begin_hop(state), 0
+    if len(newest.parameters.owners) and not state.resting[0]:
+        analyse(state.transform)
+        separate_frame(state, newest)
+        count = newest.stem_count
+    end_hop(state, state.images, newest.parameters.owners[:count])
+    fade(state.gate, state.hop.stems, state.classes.presence, newest.parameters.vacant, state.hop.active)
     return 0

@@ -1,7 +1,5 @@
 """The public face of a stream: any block size in, the same number of frames out."""
 
-from numbers import Real
-
 import numpy as np
 
 from rtbss import checks, limits, methods
@@ -62,8 +60,7 @@ class Separator(Stream):
         checks.check_settings(sources, method, filters is not None, stream=True)
         self.sample_rate, self.channels = checks.check_rate(sample_rate), checks.check_channels(channels)
         seed = checks.whole_number("the seed", seed, 0, np.inf)
-        if latency_ms is not None and not isinstance(latency_ms, Real):
-            raise InputError(f"latency_ms must be a number, not {latency_ms!r}")
+        latency_ms = checks.check_latency(latency_ms)
         if filters is not None:
             filters = checks.check_filters(filters, sources, self.channels)
             sources = len(filters)

@@ -29,6 +29,7 @@ class StftEngine:
     """An `Engine`, for an `StftMethod`. Another thread may step its `renderer`, if one keeps calling `attend`."""
 
     notices: tuple[str, ...] = ()
+    _window_ms = WINDOW_MS
 
     def __init__(self, settings: EngineSettings) -> None:
         sample_rate, channels = settings.sample_rate, settings.channels
@@ -37,7 +38,7 @@ class StftEngine:
             raise InputError(
                 f"the latency must be from {limits.MIN_LATENCY_MS} to {limits.MAX_LATENCY_MS} ms, not {latency_ms:g}"
             )
-        self._stft = Stft(sample_rate, WINDOW_MS)
+        self._stft = Stft(sample_rate, self._window_ms)
         self.hop = self.delay = min(int(latency_ms * sample_rate / 2000), self._stft.size // 2)
         self.frozen = False
         self._channels, self._stems = channels, settings.stems
@@ -77,8 +78,8 @@ class StftEngine:
         bursts[:rate, 0] = 0
         audio = np.stack([np.roll(bursts[:, 0], 3 * n) + np.roll(bursts[:, 1], -3 * n) for n in range(3)], axis=1)
         audio += 0.01 * rng.standard_normal(audio.shape, np.float32)
-        engine = StftEngine(EngineSettings(replace(self._method, sample_rate=rate, sources=None), 3, 2, 64))
-        stems, active = np.empty((2, engine.hop, 3), np.float32), np.empty(2, bool)
+        engine = type(self)(EngineSettings(replace(self._method, sample_rate=rate, sources=None), 3, 2, 64))
+        stems, active = engine.renderer.hop[1:]
         for hop in audio.reshape(-1, engine.hop, 3):
             engine.step(hop, stems, active)
         engine.close()

@@ -1,0 +1,49 @@
+"""The STFT engine where each microphone has an owner: its learner says who that is, and its hop subtracts the rest."""
+
+from rtbss.limits import MAX_SOURCES
+from rtbss.models.gaussian.bleed import WINDOW_MS
+from rtbss.profile import Profile
+from rtbss.sources.owners import Owners
+from rtbss.streaming.bleed_renderer import BleedRenderer
+from rtbss.streaming.engine import EngineSettings
+from rtbss.streaming.learner import Learner
+from rtbss.streaming.stft_engine import StftEngine
+
+
+class OwnerLearner(Learner):
+    """`owners` has the people of `profile`, in its order."""
+
+    _with_unrelated = True  # a caller's feed is one
+
+    def has_work(self, now: float, strange: bool) -> bool:
+        """A newcomer's own microphone shows them at once, so nobody need be sought between two segments."""
+        return super().has_work(now, False)
+
+    def _publish(self) -> None:
+        self.profile = self._profile()
+        room = self.profile.room
+        self.owners = Owners.of(list(self.profile.sources.values()), room, self._hearing.channels or room.channels())
+        self.parameters = self._posterior.parameters(None) if self.owners.guests.any() else None
+
+
+class BleedEngine(StftEngine):
+    """`share` is the part of the bleed that is taken out."""
+
+    renderer: BleedRenderer
+    _window_ms = WINDOW_MS
+
+    def __init__(self, settings: EngineSettings, share: float = 1.0) -> None:
+        self._share = share
+        super().__init__(settings)
+
+    def _adopt(self, learner: Learner) -> None:
+        assert isinstance(learner, OwnerLearner)
+        super()._adopt(learner)
+        self.owners = learner.owners
+        self.renderer.seat(self.owners, list(learner.profile.sources)[: len(self.owners.guests)])
+
+    def _new_learner(self, profile: Profile | None) -> Learner:
+        return OwnerLearner(self._stft, self._method, MAX_SOURCES, profile or Profile.blank(self._channels))
+
+    def _new_renderer(self, kept_hops: int) -> BleedRenderer:
+        return BleedRenderer(self._stft, self.hop, self._channels, self._share, kept_hops)
