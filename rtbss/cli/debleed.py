@@ -50,7 +50,7 @@ def _account(cleaned: "Cleaned") -> list[str]:
         lines.append(f"{track.name} -> {track.output or 'not written'}")
         if track.timing and track.reference and (timing := track.timing.describe(track.reference)):
             lines.append(f"  {timing}")
-        told = [_verdict(channel) for channel in track.channels]
+        told = [_verdict(channel, cleaned.people) for channel in track.channels]
         if len(set(told)) == 1:
             lines.append(f"  {told[0]}")
         else:
@@ -63,11 +63,11 @@ def _account(cleaned: "Cleaned") -> list[str]:
     return lines
 
 
-def _verdict(channel: "CleanedChannel") -> str:
+def _verdict(channel: "CleanedChannel", found: int) -> str:
     if channel.role in _UNCHANGED:
         return f"{_UNCHANGED[channel.role]}, so not cleaned"
     people = " and ".join(f"person {person + 1}" for person in channel.owners)
-    whose = f"keeps {people}" if people else "a spare microphone, with nobody at it"
+    whose = f"keeps {people}" if people else "a spare microphone, with nobody at it" if found else "nobody was heard"
     if channel.bleed_db is None:
         return f"{whose}; no bleed removed"
     return f"{whose}; removed bleed at {channel.bleed_db:.0f} dB, {channel.cut_db:.0f} dB quieter while others talk"

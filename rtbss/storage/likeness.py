@@ -11,6 +11,7 @@ import soundfile
 
 from rtbss.storage.growing_wav import FLOAT_BITS, GrowingWav, to_steps
 from rtbss.storage.headers import Layout, inspect
+from rtbss.storage.lossless import encoder_for
 from rtbss.storage.media import MediaTrack
 from rtbss.storage.sound_files import SoundTrack
 from rtbss.storage.track import Track
@@ -69,11 +70,8 @@ def likeness(track: Track) -> Likeness:
             return Likeness(True, bits, samples, lambda path: _Patched(path, track, layout, subtype, order))
         return _as_wav(track, bits, samples, layout if is_wav else None)
     assert isinstance(track, MediaTrack)
-    if track.alone and track.bits:
-        from rtbss.storage.lossless import encoder_for
-
-        if found := encoder_for(track):
-            return Likeness(True, found[0], track.blocks, found[1])
+    if track.alone and track.bits and (found := encoder_for(track)):
+        return Likeness(True, found[0], track.blocks, found[1])
     return _as_wav(track, track.bits, track.blocks, layout if is_wav else None)
 
 

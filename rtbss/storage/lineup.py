@@ -119,6 +119,16 @@ class Lineup:
             if self._apart(*pair):
                 self._link(*pair, anchors[pair])
 
+    def leader(self, group: Sequence[int]) -> int:
+        """The track whose clock serves best: one that missed nothing, and in step with as many as can be."""
+
+        def merit(root: int) -> tuple[float, int]:
+            clocks = self.clocks(root).values()
+            missed = sum(max(leap, 0) for clock in clocks for _, leap in clock.skips())
+            return -round(missed, 2), sum(clock.steady for clock in clocks)
+
+        return max(group, key=merit)
+
     def clocks(self, root: int) -> dict[int, Clock]:
         """From the seconds of track `root` to those of each in its group."""
         clocks, reached = {root: Clock.ahead_by(0)}, [root]

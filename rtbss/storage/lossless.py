@@ -15,7 +15,7 @@ from rtbss.storage.writing import Flac
 
 STREAM_INFO, SEEK_TABLE, LAST_BLOCK = 0, 3, 0x80  # in the first byte of a FLAC metadata block
 # FFmpeg's names of the containers that it reads, and of those that it then writes.
-MUXERS = {"mov": "ipod", "matroska": "matroska", "ogg": "ogg", "wv": "wv", "tta": "tta", "caf": "caf"}
+MUXERS = {"mov": "ipod", "matroska": "matroska", "ogg": "ogg", "wv": "wv", "tta": "tta"}
 
 
 def encoder_for(track: MediaTrack) -> "tuple[int | None, Callable[[Path], _Flac | _Encoded]] | None":

@@ -111,9 +111,9 @@ class Recording:
     def _tracks(self) -> list[Track]:
         if not self._sources[1:]:
             return self._sources
-        from rtbss.storage.together import in_step
+        from rtbss.storage.together import aligned
 
-        tracks, notices = in_step(self._sources)
+        tracks, notices = aligned(self._sources)
         self._choices += notices
         return tracks
 

@@ -32,7 +32,7 @@ class Timing:
     def of(cls, clock: Clock, seconds: float) -> "Timing":
         start, end = clock.inverse(np.array([0, seconds]))
         skips = tuple((float(clock(time)), float(leap)) for time, leap in clock.skips())
-        return cls(float(start), 0.0 if clock.steady else 1e6 * clock.drift(start, end), skips)
+        return cls(float(start), 0.0 if clock.steady else 1e6 * clock.drift(float(start), float(end)), skips)
 
     def describe(self, reference: str) -> str | None:
         """None for a track that is in step."""
@@ -73,9 +73,20 @@ class Retimed(Track):
         return Retimer(self.clock.inverse, self.sample_rate, self.source.sample_rate, channels, self.own_frames)
 
 
+def _with_room_for_all(clocks: Mapping[int, Clock], rate: int) -> Mapping[int, Clock]:
+    """From a timeline that also holds what only some tracks recorded, while the leading one was paused."""
+    for number in clocks:
+        for time, leap in clocks[number].skips()[::-1]:
+            if (room := round(leap * rate) / rate) > 0:
+                pause = Clock.skipping(np.array([time + room / 2]), np.array([0, -room]))
+                clocks = {each: pause.then(clock) for each, clock in clocks.items()}
+    return clocks
+
+
 def on_one_timeline(survey: Survey, clocks: Mapping[int, Clock]) -> dict[int, Retimed]:
     """From the earliest start to the latest end, at the highest rate. `clocks` lead from one clock to each track."""
     rate = max(survey.tracks[number].sample_rate for number in clocks)
+    clocks = _with_room_for_all(clocks, rate)
     spans = {number: clock.inverse(np.array([0, survey.seconds(number)])) * rate for number, clock in clocks.items()}
     first, last = round(min(span[0] for span in spans.values())), round(max(span[1] for span in spans.values()))
     placed = {}

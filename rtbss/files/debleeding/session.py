@@ -108,8 +108,10 @@ class _Session:
                 raise InputError(f"{self._tracks[min(survey.bad)].path}: the audio has NaN or infinite samples")
             roles = survey.roles()
             columns = [microphones(each) for each in roles]
-            if not self._tracks[1:] or all(track.number for track in self._tracks):  # else a file is merely silent
-                _check_count(sum(map(len, columns)), MOST_CHANNELS)
+            if sum(map(len, columns)) < 2 and len({track.path for track in self._tracks}) == 1:
+                raise InputError(
+                    "mono in effect: its channels are identical or silent; give a file for each microphone"
+                )
             lineup = Lineup(survey, columns, aligning)
             groups = self._related(lineup, columns)
         for place, numbers in enumerate(groups):
@@ -149,7 +151,7 @@ class _Session:
         reduction_db: float | None,
         threads: int | None,
     ) -> None:
-        root = max(roles, key=lambda number: sum(clock.steady for clock in lineup.clocks(number).values()))
+        root = lineup.leader(list(roles))
         clocks = lineup.clocks(root)
         with ExitStack() as stack:
             members = {
@@ -193,6 +195,6 @@ class _Session:
 
 def _check_count(channels: int, most: int) -> None:
     if channels < 2:
-        raise InputError("there is only one microphone, and bleed is found by comparing two or more")
+        raise InputError("mono, with only one channel; give a file for each microphone")
     if channels > most:
         raise InputError(f"there are {channels} channels, and up to {MAX_CHANNELS} microphones are cleaned at once")

@@ -71,5 +71,6 @@ class Clock:
 
     def drift(self, start: float, end: float) -> float:
         """By what part it runs fast between two given seconds, on average and without its skips."""
-        skipped = sum(leap for time, leap in self.skips() if start <= time < end)
-        return float(self(end) - self(start) - skipped) / (end - start) - 1
+        leaps = [leap for time, leap in self.skips() if start <= time < end]
+        gained = self(end) - self(start) - (end - start) - sum(leaps)
+        return float(gained / (end - start + sum(leap for leap in leaps if leap < 0)))

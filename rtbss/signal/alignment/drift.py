@@ -27,7 +27,7 @@ SUPPLE, STIFFER = 3.0, (1e11, 1e6, 1e4, 2e2)  # what bending costs
 JUDGED_SECONDS = 120  # a clock must do well in every stretch of this length
 GOOD_ENOUGH = 0.85  # of the pairs that the most supple clock explains
 MOST_CREEP, CREEP_RATES, CREEP_BINS = 3e-6, 601, 1 << 14
-FEW_PAIRS = 20  # a loss of so many is chance
+FEW_PAIRS = 8  # a loss of so many is chance
 
 
 class Drift(NamedTuple):

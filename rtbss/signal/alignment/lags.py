@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
-from scipy.ndimage import maximum_filter1d
+from scipy.ndimage import maximum_filter1d, median_filter
 
 from rtbss.signal.alignment.guide import GUIDE_RATE, Guide, windows
 
@@ -18,7 +18,9 @@ LEAP_SECONDS = REACH / GUIDE_RATE / 2
 BATCH = 24  # windows that are measured around one expected lag
 BAND_HZ = 60, 200, 2800, 3800  # the corners of the band that counts
 CLEAR, FAINT = 5.5, 3.8  # a window's highest peak, and its others, over the correlation's RMS; chance reaches about 4
+ALONE = 1.4  # times the peaks in most eighths of the reach: a buzz or a held note has as high ones everywhere
 PEAKS, PEAK_WIDTH = 8, 7  # in a window. A cardioid often hears more of an echo than of the voice itself
+HUM_BINS, HUM_NEPERS = 51, 0.7  # a line stands this far over the bins around it, all through a batch
 AGREEING = 4  # windows with one lag that show shared sound; two clicks can make two
 AGREEMENT_SECONDS = 0.001, 0.0004  # how close their lags are, and how much more for each second between them
 
@@ -52,7 +54,8 @@ def measure(first: Guide, second: Guide, start: int, lag: float) -> Lags:
     ours, theirs = _phases(first, start).conj() * _BAND, _phases(second, start + shift)
     circular = fft.irfft(ours[:, :, None] * theirs[:, None]).reshape(BATCH, -1, WINDOW)
     near = np.concatenate([circular[..., -REACH:], circular[..., :REACH]], axis=-1)
-    heights = np.abs(near).max(axis=-1) / (near.std(axis=-1) + 1e-20)
+    tops = np.sort(np.abs(near).reshape(BATCH, -1, 8, REACH // 4).max(axis=-1))
+    heights = tops[..., -1] / (near.std(axis=-1) + 1e-20) * (tops[..., -1] > ALONE * tops[..., -5])
     [clear] = np.nonzero(heights.max(axis=1) > CLEAR)
     best = near[clear, heights[clear].argmax(axis=1)]
     return _peaks(best, (start + clear * HOP + WINDOW / 2) / GUIDE_RATE, shift - REACH)
@@ -111,5 +114,9 @@ def _other_lags(anchors: Sequence[Anchor], time: float, lag: float) -> list[floa
 
 
 def _phases(guide: Guide, start: int) -> np.ndarray:
+    """``(windows, channels, bins)``, without the lines of a hum, which fits itself at every period."""
     spectra = fft.rfft(windows(guide, start, BATCH, WINDOW, HOP))
-    return spectra * (1 / (np.abs(spectra) + np.float32(1e-20)))
+    sizes = np.abs(spectra) + np.float32(1e-20)
+    usual = np.log(sizes).mean(axis=0)
+    around = np.array([median_filter(channel, HUM_BINS) for channel in usual])
+    return spectra * (~maximum_filter1d(usual > around + HUM_NEPERS, 3) / sizes)

@@ -9,7 +9,7 @@ from scipy import fft
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from rtbss.signal.alignment.drift import SWAY_SECONDS, best_path
-from rtbss.signal.alignment.lags import AGREEING, CLEAR, Lags
+from rtbss.signal.alignment.lags import AGREEING, Lags
 
 ROOM_SECONDS = 0.08  # the paths and early echoes of a room lie within this of their middle
 SKIP_COST = 12  # windows that must bear out a long step
@@ -20,9 +20,12 @@ ALIKE, UNLIKE = 0.55, 0.4  # how well the moved pattern must fit, and the unmove
 RICH = 4  # distinct peaks that a pattern needs: a lone one fits any other talker's
 
 
-def find_skips(found: Lags) -> tuple[np.ndarray, np.ndarray]:
-    """The times of the steps in lags that are free of drift, and the lead before the first and after each."""
-    times, leads = _long_steps(found.where(np.abs(found.heights) > CLEAR))
+def find_skips(found: Lags, sure: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The times of the steps in lags that are free of drift, and the lead before the first and after each.
+
+    Long steps rest on the peaks that are `sure`.
+    """
+    times, leads = _long_steps(found.where(sure))
     level = found._replace(lags=found.lags - leads[np.searchsorted(times, found.times)])
     steps = dict(zip(times, np.diff(leads), strict=True))
     for time, size in _short_steps(level.where(np.abs(level.lags) < BINS * SWAY_SECONDS / 2)):
