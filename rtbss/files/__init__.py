@@ -8,6 +8,7 @@ from rtbss.files.job import Outcome
 from rtbss.files.pipe import RawInput
 from rtbss.files.separating import separate_file
 from rtbss.files.settings import Settings
+from rtbss.files.spoken import read_turns
 from rtbss.files.streaming import StreamSettings, stream_blocks, stream_file, stream_pipe
 from rtbss.files.wav_pipe import WavInput
 from rtbss.storage.reading import Recording, read_audio
@@ -26,6 +27,7 @@ __all__ = [
     "debleed_files",
     "edit_result",
     "read_audio",
+    "read_turns",
     "separate_file",
     "separate_many",
     "stream_blocks",

@@ -42,17 +42,18 @@ def edit_result(
     Raises:
         InputError, OSError: The folder is then as it was before.
     """
-    if not (path := Path(folder)).is_dir():
-        raise InputError(f"{path}: this is not a folder; name the one that holds the stems")
-    found = ResultFolder(path)
-    summary = _summary_of(found)
+    found = ResultFolder(path := Path(folder))
+    summary = summary_of(found)
     with naming(str(path)):
         plan, layout = Plan.of(summary["sources"], merge, drop, names), layout_of(positions, ambix, summary["channels"])
     inputs = tuple(Path(each["path"]) for each in summary["inputs"])
     return Outcome(inputs, path, "done", amend(found, summary, plan, report, layout))
 
 
-def _summary_of(folder: ResultFolder) -> Summary:
+def summary_of(folder: ResultFolder) -> Summary:
+    """That of a result, or one that is made for a take."""
+    if not folder.path.is_dir():
+        raise InputError(f"{folder.path}: this is not a folder; name the one that holds the stems")
     if folder.path / SUMMARY in folder.occupants():
         if not (folder.summary and is_whole(folder.summary)):
             raise InputError(f"{folder.path / SUMMARY}: this is damaged, another program's, or from a newer rtbss")

@@ -122,11 +122,13 @@ def _people(sources: list[Summary], talk: Talk, located: bool) -> str:
 
 def _seats(sources: list[Summary]) -> str:
     """The table from above. A hollow mark is a mirror image, which is as likely."""
-    marks = []
+    marks, spots = [], list[complex]()
     for source in sources:
         for key in "mirror_azimuth", "azimuth":
             if source.get(key) is not None:
-                x, y = 50 * np.cos(np.radians(source[key])), -50 * np.sin(np.radians(source[key]))
+                tries = np.array([50, 31, 12]) * np.exp(-1j * np.radians(source[key]))  # so that none hides another
+                spots.append(next((each for each in tries if all(abs(each - at) > 18 for at in spots)), tries[0]))
+                x, y = spots[-1].real, spots[-1].imag
                 marks.append(
                     f'<g class="{key}" style="{_hue(source)}" transform="translate({x:.1f} {y:.1f})">'
                     f'<title>{escape(label(source))}</title><circle r="10"/><text>{stem_of(source) + 1}</text></g>'

@@ -32,9 +32,14 @@ def checked_names(names: Mapping[int, str]) -> dict[int, str]:
     return checked
 
 
+def speaker_of(stem: int, name: str | None) -> str:
+    """Someone without a name goes by that of their file."""
+    return name or f"source_{stem + 1}"
+
+
 def write_turns(stage: Stage, recording: str, activity: Mapping[int, Intervals], names: Mapping[int, str]) -> None:
     """Write both files, from the intervals and the names of stems that count from 0."""
-    speakers = [names.get(stem, f"source_{stem + 1}") for stem in activity]
+    speakers = [speaker_of(stem, names.get(stem)) for stem in activity]
     turns = [(start, end, speakers[row]) for start, end, row in in_order(activity.values())]
     lines = {
         TURNS: (
