@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from rtbss.profile import Profile
 
 # Each of these trades a missed fault against a needless hint.
-ALIKE = 0.0  # nats for two stems to be one person
+ALIKE = -1.0  # nats for two stems to be one person
 SHADOW = 0.8  # the part of each one's time that two stems share, if one voice is spread over both
 WORD_SECONDS = 0.8  # that the longest turn of a knock or a cough lasts
-ALONE = 0.1  # of its time, that a crowd or a machine sounds alone while others take turns
+NOISE_ALONE, PERSON_ALONE = 0.03, 0.1  # of its time, that a crowd or a machine sounds alone; and someone in a talk
 
 
 class Talk(NamedTuple):
@@ -55,24 +55,25 @@ def hints(sources: Sequence[Summary], talk: Talk, profile: "Profile | None") -> 
     """Whoever has a name has been listened to, so is no noise, and is nobody else who has one."""
     rows, odds = np.flatnonzero(talk.own).tolist(), _odds(sources, profile)
     alone = 1 - talk.overlapped / np.maximum(talk.own, 1e-9)
-    takes_turns = talk.several < talk.anyone / 2 or np.count_nonzero(alone[rows] > 0.5) > 0
+    talkers, paired = np.count_nonzero(alone[rows] > PERSON_ALONE), set()
     for one, other in combinations(rows, 2):
         if sources[one].get("name") and sources[other].get("name"):
             continue
         shared = talk.together[one, other] / talk.own[[one, other]]
-        if odds[one, other] > ALIKE and takes_turns:
+        if odds[one, other] > ALIKE and talkers:
             cause = "their voices or their seats are alike"
         elif shared.min() > SHADOW and talk.together[one, other] < talk.anyone / 2:
             cause = "they start and stop together"
         else:
             continue
+        paired |= {one, other}
         pair = sources[one], sources[other]
         numbers = ",".join(str(stem_of(source) + 1) for source in pair)
         yield Hint(f"{' and '.join(map(label, pair))} may be one person: {cause}.", f"--merge {numbers}")
     for row in (row for row in rows if not sources[row].get("name") and rows[1:]):
         if max(end - start for start, end in sources[row]["active"]) <= WORD_SECONDS:
             cause = "it never sounds for longer than a word"
-        elif takes_turns and alone[row] < ALONE:
+        elif talkers > 1 and alone[row] < NOISE_ALONE and row not in paired:
             cause = "it is hardly ever heard alone"
         else:
             continue
