@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from transformers import Pipeline, pipeline
+from transformers import Pipeline, logging, pipeline
 
 from rtbss.files import read_turns, separate_file
 
@@ -32,5 +32,6 @@ def transcript(path: Path, language: str = "en") -> Iterator[tuple[float, str, s
 
 
 if __name__ == "__main__":
+    logging.set_verbosity_error()
     for start, speaker, words in transcript(Path(sys.argv[1]), *sys.argv[2:]):
         print(f"{start // 60:3.0f}:{start % 60:04.1f}  {speaker}: {words}")

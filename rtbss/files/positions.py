@@ -1,6 +1,8 @@
 """The microphones' positions, from a text file as people type it or a spreadsheet saves it."""
 
 import re
+import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -10,6 +12,7 @@ from rtbss.errors import InputError
 LARGEST_BYTES = 1 << 16
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 _NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)(?:~([cm]?m))?")
+_ONE_CELL = re.compile(r"[^,]+|-?\d+,\d[^,]*")
 _AXIS = re.compile(r"([xyz])(?:[~_]([a-z]+))?")
 
 
@@ -20,26 +23,39 @@ def read_positions(path: Path) -> list[list[float]]:
     text = from_bytes(data).best() if len(data) <= LARGEST_BYTES else None
     if text is None:
         raise InputError(f"{path}: not a text file with a line of x, y and z for each microphone")
-    lines = [(number, _cells(line)) for number, line in enumerate(str(text).splitlines(), 1)]
     try:
-        return _positions([(number, cells) for number, cells in lines if any(cells)])
+        return _positions(list(_lines(str(text))))
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
+def _lines(text: str) -> Iterator[tuple[int, list[str]]]:
+    """The number and the cells of each line that is a header or holds a number."""
+    text = unicodedata.normalize("NFKC", text).lower().replace("−", "-").replace("–", "-")
+    for number, line in enumerate(text.splitlines(), 1):
+        if bracketed := re.search(r"\([\d.]+\)", line):
+            raise InputError(
+                f"line {number}: write {bracketed[0]} without brackets, and with a minus if it is negative"
+            )
+        header = re.fullmatch(r"\s*#(\W*x[\W_].*)", line)  # as NumPy writes one
+        line = header[1] if header else re.split(r"#(?![,;\t]|\d+[,;\t]|\S+!|n/a)", line)[0]
+        for row in re.split(r"\],? *\[", line):  # as in JSON
+            cells = _cells(row)
+            if any(map(_NUMBER.fullmatch, cells)) or {"x", "y"} <= _axes(cells).keys():
+                yield number, cells
+
+
 def _cells(line: str) -> list[str]:
     """A unit is tied to its number or its axis by a tilde."""
-    line = re.sub(r"""[\ufeff"']""", "", line.lower().replace("−", "-").replace("–", "-"))
-    comment = re.fullmatch(r"\s*#(\W*x\b.*)", line)  # as NumPy writes a header
-    line = re.split(r"#(?![\d,;\t])", comment[1] if comment else line)[0]
-    line = re.sub(r"(?<=[\d.xyz]) *[(\[/]? *\b([cm]?m|in|ft)\b|(?<=[\d.])([cm]?m)\b", r"~\1\2", line)
-    line = re.sub(r"[()\[\]]", " ", line).strip()
-    if re.search(r"[;\t]", line) or re.fullmatch(r"[^,]*(\d,\d[^, ]* +[^,]*)+(\d,\d[^,]*)?|[^,]*\d +\S+,\d[^,]*", line):
+    line = re.sub(r'"(-?\d+),(\d+)"', r"\1.\2", line)
+    line = re.sub(r"(?:(?<=[\d.]) *|(?<=\b[xyz]) *[(\[/ ])([cm]?m|in|ft)\b", r"~\1", line)
+    line = re.sub(r"""[()\[\]"'\ufeff]""", "", line).strip()
+    words = line.split()
+    if re.search(r"[;\t]", line) or (words[1:] and "." not in line and all(map(_ONE_CELL.fullmatch, words))):
         line = re.sub(r"(?<=\d),(?=\d)", ".", line)  # the commas are decimal, as something else parts the numbers
-    if not re.search(r"[;\t,|]", line):
-        line = re.sub(r"^([^\W\d]+) +(\d+)(?=[: ])", r"\1\2", line)  # "mic 1" is one cell
-        return re.split(r"[\s:]+", line)
-    return [cell.strip() for cell in re.split(r"[;\t,|:]", line.strip(";,| "))]
+    if re.search(r"[;\t,|]", line):
+        return [cell.strip() for cell in re.split(r"[;,|:]|\t+", line.rstrip(";,| "))]
+    return re.split(r"[\s:]+", re.sub(r"^([^\W\d]+) +(\d+)(?=:| +\S+ +\S+ +\S)", r"\1\2", line))  # "mic 1" is one cell
 
 
 def _positions(lines: list[tuple[int, list[str]]]) -> list[list[float]]:
@@ -48,10 +64,12 @@ def _positions(lines: list[tuple[int, list[str]]]) -> list[list[float]]:
     if not rows:
         raise InputError("there are no positions in it")
     columns = _unheaded(rows) if header is None else _axes(lines[header][1])
+    first, width = (rows[0] if header is None else lines[header])[0], len(lines[header or 0][1])
     positions = []
     for number, cells in rows:
-        if len(cells) != len((rows[0] if header is None else lines[header])[1]):
-            raise InputError(f"line {number} has {len(cells)} values, unlike the lines above it")
+        # Under a header, a line may leave out what comes after its position.
+        if not (width if header is None else 1 + max(column for column, _ in columns.values())) <= len(cells) <= width:
+            raise InputError(f"line {number} has {len(cells)} values, but line {first} has {width}")
         positions.append([_metres(cells, *columns[axis], number) if axis in columns else 0.0 for axis in "xyz"])
     return positions
 
@@ -67,6 +85,8 @@ def _unheaded(rows: list[tuple[int, list[str]]]) -> dict[str, tuple[int, str | N
     counting = any(firsts == [str(first + row) for row in range(len(rows))] for first in (0, 1))
     if counting and len(cells) == 3:
         raise InputError("the first column may be x, or the microphones' numbers; add a header, such as: mic x y")
+    if re.fullmatch(r"\D+", cells[0]) and len(set(firsts)) == 1 < len(rows) and cells[0]:
+        raise InputError(f"every line begins with {cells[0]!r}; add a colon after each one's number, as in: mic 1: 0 0")
     labelled = not any(map(_NUMBER.fullmatch, firsts)) or (counting and len(cells) == 4)
     if len(cells) - labelled not in (2, 3):
         raise InputError(f"line {number} is not x, y and perhaps z; if there is more, add a header, such as: mic x y z")

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from rtbss.files import separate_file
+from rtbss.files import edit_result, lanes, separate_file
 from rtbss.files.previews import COLUMNS, ROWS, Spectrogram
-from tests.recordings import RATE, program, save
+from rtbss.files.review import hints, talk_of
+from tests.meetings import recording, result, talk
+from tests.recordings import RATE, program, run, save
 from tools.synthetic import scene
 
 NAME = "<img src=x onerror=alert(1)> $title & <!-- sound --> 会議.wav"
@@ -45,6 +47,59 @@ def test_the_page_stands_alone_shows_names_as_text_and_plays(tmp_path):
         assert page.evaluate("players[1].paused && players[2].currentTime") >= 2.9
         assert faults == []
         assert [url for url in requests if not url.startswith("data:")] == [alone.as_uri()]
+
+
+def test_the_page_is_the_place_to_check_and_to_repair_a_result(tmp_path, monkeypatch):
+    folder, name = result(tmp_path, sources=4), '</bdi><script>alert(1)</script> $key" data-lane="mix'
+    assert separate_file(recording(), tmp_path, sources=4, report=True, positions=talk().microphones).status == "done"
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET).new_page()
+        faults = []
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: faults.append(dialog.message))
+        page.goto((folder / "report.html").as_uri())
+        old_sounds = page.evaluate("players.map(player => player.src)")
+        command = page.text_content(".hints code").split()
+        assert command[:4] == ["rtbss", "edit", ".", "--merge"]
+
+        monkeypatch.chdir(folder)
+        clips, make_clip = [], lanes.Clip
+        monkeypatch.setattr(lanes, "Clip", lambda *arguments: clips.append(1) or make_clip(*arguments))
+        assert run(*command[1:]).exit_code == 0
+        sources = edit_result(folder, names={1: name}).summary["sources"]
+        page.reload()
+        sounds = page.evaluate("players.map(player => player.src)")
+        assert (len(clips), len(sounds), len(set(sounds) - set(old_sounds))) == (1, 5, 1)
+        assert page.text_content(".hints") == ""
+
+        rows = [row.locator("td").all_text_contents() for row in page.locator("tr").all()[1:]]
+        assert rows[0][1] == name
+        true_seconds = np.sort(talk().speaks.sum(axis=1) / 100)
+        assert np.sort([float(row[2][:-2]) for row in rows]) == pytest.approx(true_seconds, abs=2)
+        assert np.sort([float(row[6][:-1]) for row in rows]) == pytest.approx(np.sort(talk().azimuths), abs=10)
+        links = page.evaluate("[...document.links].map(link => link.href)")
+        assert {(folder / source["file"]).as_uri() for source in sources} <= set(links)
+        assert set(links) <= {path.as_uri() for path in folder.iterdir()}
+
+        turns = sorted((start, end, row) for row, each in enumerate(sources) for start, end in each["active"])
+        assert page.locator(".turns button").count() == len(turns)
+        start, end, row = shortest = min(turns[:-1], key=lambda turn: turn[1] - turn[0])
+        page.locator(".turns button").nth(turns.index(shortest)).click()
+        assert start <= page.evaluate(f"players[{row + 1}].currentTime") <= end + 0.6
+        page.wait_for_function(f"() => players[{row + 1}].paused && players[{row + 1}].currentTime >= {end}")
+        assert page.evaluate(f"players[{row + 1}].currentTime") < turns[-1][1]
+        assert faults == []
+
+
+def test_talk_time_overlap_and_the_hints_that_need_no_profile():
+    turns = [[[0, 10], [40, 50]], [[9, 20], [21, 39]], [[0, 9.5], [40.5, 50]], [[20.1, 20.5]], [[12, 18], [25, 30]], []]
+    sources = [{"file": f"source_{number}.wav", "active": each} for number, each in enumerate(turns, 1)]
+    spoken = talk_of(sources)
+    assert [*spoken.own, spoken.overlapped[1]] == pytest.approx([20, 29, 19, 0.4, 11, 0, 12])
+    assert [spoken.anyone, spoken.several] == pytest.approx([48.4, 30.5])
+    assert [hint.options for hint in hints(sources, spoken, None)] == ["--merge 1,3", "--drop 4", "--drop 5"]
+    sources[3]["name"] = "Bo"
+    assert "--drop 4" not in [hint.options for hint in hints(sources, spoken, None)]
 
 
 @pytest.mark.parametrize("seconds", [1, 90])

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import rtbss
-from rtbss.files import read_audio, separate_file, stream_file
+from rtbss.files import edit_result, read_audio, separate_file, stream_file
 
 STORED = Path(__file__).with_name("0.1.0")
 OPTIONS = {"sources": 2, "format": "flac16", "mono": True, "duration": 0.5}
@@ -65,3 +65,20 @@ def test_an_edit_to_a_stored_result_is_noticed_though_the_size_is_the_same(store
     stem.write_bytes(stem.read_bytes()[::-1])
     with pytest.raises(rtbss.InputError, match="changed afterwards"):
         rerun()
+
+
+def test_a_stored_result_can_be_edited_and_a_rerun_keeps_that(stored):
+    folder, rerun = stored
+    both = sum(read_audio(folder / f"source_{number}.flac")[0] for number in (1, 2))
+    [stem] = edit_result(folder, merge=[1, 2], names={1: "Ada"}, report=True).stems
+    np.testing.assert_array_equal(read_audio(stem)[0], both)
+    assert (folder / "turns.rttm").read_text().split()[1::6] == ["take", "Ada"]
+    assert (rerun().status, rerun().stems) == ("skipped", [stem])
+
+
+def test_a_stored_profile_gives_a_file_its_stems_and_takes_names(tmp_path):
+    rtbss.Profile.load(STORED / "room.profile").named({1: "Ada"}).save(tmp_path / "room")
+    outcome = separate_file(STORED / "take.flac", tmp_path, sources=2, profile=tmp_path / "room")
+    assert [source["name"] for source in outcome.summary["sources"]] == [None, "Ada"]
+    image = read_audio(STORED / "images.flac")[0][:, :2]
+    assert np.sum((read_audio(outcome.stems[1])[0] - image) ** 2) < 0.2 * np.sum(image**2)
