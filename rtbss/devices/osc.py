@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any, Self
 
 from rtbss.devices import osc_addresses, osc_link
@@ -35,12 +35,13 @@ class OscRemote:
         self._supervisor = supervisor
         self.obeyed = self.ignored = 0
         self._noted: set[str] = set()
+        self._failed: set[osc_link.Outlet] = set()
         self._closing = threading.Event()
         with ExitStack() as stack:
             self._inlet = None if listen is None else stack.enter_context(osc_link.listening_socket(listen))
-            self._outlets = [stack.enter_context(osc_link.sending_socket(address)) for address in send]
+            self._outlets = [stack.enter_context(closing(osc_link.Outlet(address))) for address in send]
             self.listening = osc_link.place_of(self._inlet.getsockname()) if self._inlet else None
-            self.sending = [osc_link.place_of(outlet.getpeername()) for outlet in self._outlets]
+            self.sending = [osc_link.place_of(outlet.place) for outlet in self._outlets]
             for work in [self._listen] * bool(self._inlet) + [self._report] * bool(send):
                 thread = threading.Thread(target=work, name="rtbss-osc", daemon=True)
                 thread.start()
@@ -60,14 +61,15 @@ class OscRemote:
     def _listen(self) -> None:
         assert self._inlet
         self._inlet.settimeout(POLL_SECONDS)
-        ourselves = {outlet.getsockname() for outlet in self._outlets}  # our state, echoed, would undo commands
+        # Our own reports, sent to this port, would undo commands.
+        ourselves = {origin for outlet in self._outlets for origin in outlet.origins}
         while not self._closing.wait(1 / MESSAGES_PER_SECOND):
             try:
                 datagram, sender = self._inlet.recvfrom(osc_link.LARGEST_IN + 1)
             except OSError:  # nothing came or, on Windows, too much
                 continue
             try:
-                messages = [] if sender in ourselves else osc_link.unpack(datagram)
+                messages = [] if sender[:2] in ourselves else osc_link.unpack(datagram)
             except InputError as error:
                 self._ignore(str(error))
                 continue
@@ -121,5 +123,12 @@ class OscRemote:
     def _send(self, values: dict[str, Any]) -> None:
         for datagram in osc_link.pack((f"{ROOT}/{name}", value) for name, value in values.items()):
             for outlet in self._outlets:
-                with suppress(OSError):  # nobody listens yet, or the network is down
+                try:
                     outlet.send(datagram)
+                except OSError as error:
+                    if outlet not in self._failed:
+                        self._failed.add(outlet)
+                        place = osc_link.place_of(outlet.place)
+                        self._supervisor.note(
+                            f"OSC could not be sent to {place} ({error.strerror}). It is tried again."
+                        )

@@ -1,8 +1,10 @@
 """OSC over UDP: the sockets, and the way from a datagram to its messages."""
 
+import ipaddress
 import re
 import socket
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from pythonosc import osc_message
@@ -25,35 +27,57 @@ Message = tuple[str, Any]  # an address, and its one value or None
 
 def listening_socket(address: Address) -> socket.socket:
     """A bare port is open to this computer only."""
-    return _open(address, listen=True)
+    with _failing_to("listen for OSC on", address):
+        link = _bound(*_find(address))
+    link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, WAITING_BYTES)
+    return link
 
 
-def sending_socket(address: Address) -> socket.socket:
-    """It never waits."""
-    return _open(address, listen=False)
+class Outlet:
+    """Sends to one address, and never waits. It is not connected, so the network may come, go and change.
+
+    Attributes:
+        place: That address.
+        origins: Where its datagrams seem to come from, should they arrive on this computer.
+    """
+
+    def __init__(self, address: Address) -> None:
+        with _failing_to("send OSC to", address):
+            family, self.place = _find(address)
+            host = self.place[0]
+            self._link = _bound(family, (host if ipaddress.ip_address(host).is_loopback else "", 0))
+        self._link.setblocking(False)
+        self.origins = {(origin, self._link.getsockname()[1]) for origin in (host, LOOPBACK)}
+
+    def send(self, datagram: bytes) -> None:
+        self._link.sendto(datagram, self.place)
+
+    def close(self) -> None:
+        self._link.close()
 
 
-def _open(address: Address, listen: bool) -> socket.socket:
+def _find(address: Address) -> tuple[int, tuple[Any, ...]]:
     found = re.fullmatch(r"(?:(?:\[(.+)\]|([^:]+)):)?([0-9]{1,5})", str(address).strip())
     if not found or not 0 < int(found[3]) < 2**16:
         raise InputError(f"an OSC address is a port from 1 to 65535, or HOST:PORT, unlike {address!r}")
-    link = None
+    choices = socket.getaddrinfo(found[1] or found[2] or LOOPBACK, int(found[3]), type=socket.SOCK_DGRAM)
+    family, _, _, _, place = min(choices, key=lambda choice: choice[0] != socket.AF_INET)  # most know no IPv6
+    return family, place
+
+
+def _bound(family: int, place: tuple[Any, ...]) -> socket.socket:
+    with ExitStack() as stack:
+        (link := stack.enter_context(socket.socket(family, socket.SOCK_DGRAM))).bind(place)
+        stack.pop_all()
+    return link
+
+
+@contextmanager
+def _failing_to(verb: str, address: Address) -> Iterator[None]:
     try:
-        choices = socket.getaddrinfo(found[1] or found[2] or LOOPBACK, int(found[3]), type=socket.SOCK_DGRAM)
-        family, kind, _, _, place = min(choices, key=lambda choice: choice[0] != socket.AF_INET)  # most know no IPv6
-        link = socket.socket(family, kind)
-        if listen:
-            link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, WAITING_BYTES)
-            link.bind(place)
-        else:
-            link.setblocking(False)
-            link.connect(place)
-        return link
+        yield
     except (OSError, UnicodeError) as error:
-        if link:
-            link.close()
-        cause = getattr(error, "strerror", "not a host's name")
-        raise InputError(f"cannot {'listen for OSC on' if listen else 'send OSC to'} {address}: {cause}") from error
+        raise InputError(f"cannot {verb} {address}: {getattr(error, 'strerror', 'no such host')}") from error
 
 
 def place_of(place: tuple[Any, ...]) -> str:

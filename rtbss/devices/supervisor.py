@@ -166,7 +166,10 @@ class Supervisor:
     def _prepare(self, run: Session) -> None:
         controls = run.controls
         if self.run:
+            others = (run.input_name, run.output_name) != (self.run.input_name, self.run.output_name)
+            may_howl = controls.muted and others and run.output_name is not None
             controls.take_over(self.run.controls)
+            controls.muted |= may_howl  # the system's default was headphones, perhaps, and is now speakers
         else:
             for stem, strip in self._strips.items():
                 if isinstance(stem, int) and stem >= run.separator.stem_count:

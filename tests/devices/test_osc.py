@@ -5,6 +5,7 @@ import struct
 import time
 from contextlib import suppress
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -149,6 +150,16 @@ def test_a_sender_gets_no_reply_and_its_own_reports_are_not_obeyed(tmp_path):
         controller.send("/rtbss/mute", 1)
         wait_until(lambda: supervisor.run.controls.muted and supervisor.run.status().seconds > 0.3, "some reports")
     assert (controller.received, supervisor.remote.obeyed, supervisor.remote.ignored) == (0, 1, 0)
+
+
+def test_a_network_that_is_down_is_noted_once_and_reports_go_on_when_it_is_back(remote, monkeypatch):
+    controller, supervisor = remote
+    with monkeypatch.context() as patch:
+        patch.setattr(osc_link.Outlet, "send", failing := Mock(side_effect=OSError(101, "Network is unreachable")))
+        wait_until(lambda: failing.call_count > 2, "some reports")
+    controller.send("/rtbss/bypass", 1)
+    until_it_reports(controller, bypass=1)
+    assert ["Network is unreachable" in notice for notice in supervisor.notices] == [True]
 
 
 def test_an_address_that_is_wrong_or_taken_is_refused():

@@ -93,6 +93,16 @@ def test_a_reconnect_keeps_what_was_learned_and_the_duration_counts_the_wait(tmp
     assert (runs[1].controls.strip(1), runs[1].controls.bypass) == (Strip(3, name="Anna"), True)
 
 
+@pytest.mark.parametrize(("output", "muted"), [("headphones", False), ("speakers", True)])
+def test_a_reconnect_to_another_default_output_is_muted_again(output, muted):
+    watched = Supervisor()
+    for name in "headphones", output:
+        run = SimpleNamespace(controls=Controls(np.eye(3, 2), muted=True), input_name="mics", output_name=name)
+        watched._prepare(run)
+        started_muted, run.controls.muted = run.controls.muted, False
+    assert started_muted == muted
+
+
 def test_the_profile_is_saved_as_the_run_goes_and_never_gives_way_to_a_blank_one(tmp_path, monkeypatch):
     monkeypatch.setattr(profile_keeper, "SAVE_SECONDS", 0.01)
     path, latest, notes = tmp_path / "rooms/room", [LEARNED], []
