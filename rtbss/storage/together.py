@@ -6,6 +6,8 @@ from rtbss.storage.lineup import Lineup, surveying
 from rtbss.storage.retimed import Timing, on_one_timeline
 from rtbss.storage.track import Track
 
+LATENCY_SECONDS = 0.1  # by which one recorder's own channel may lag, as a microphone array's processed one does
+
 
 def aligned(tracks: Sequence[Track]) -> tuple[list[Track], list[str]]:
     """The tracks on one clock, and what to say of that. One recorder's tracks stay as they are."""
@@ -14,14 +16,17 @@ def aligned(tracks: Sequence[Track]) -> tuple[list[Track], list[str]]:
         lineup.check_one_take()
     leaders = [lineup.leader(group) for group in lineup.groups]
     clocks = {number: clock for leader in leaders for number, clock in lineup.clocks(leader).items()}
-    reference = tracks[leaders[0]].name
-    timings = {number: Timing.of(clock, survey.seconds(number)) for number, clock in sorted(clocks.items())}
-    notices = [f"{tracks[k].name}: {text}" for k, each in timings.items() if (text := each.describe(reference))]
-    rates = {track.sample_rate for track in tracks}
-    if not notices and len(rates) == 1:
+    rates, reference = {track.sample_rate for track in tracks}, tracks[leaders[0]].name
+    timings = {number: Timing.of(clocks[number], survey.seconds(number)) for number in sorted(clocks)}
+    notices = [f"{tracks[k].name}: {text}" for k, timing in timings.items() if (text := timing.describe(reference))]
+
+    if len(rates) == 1 and all(clock.steady for clock in clocks.values()):
+        shift = max(abs(timing.start) for timing in timings.values())
+        if len(set(survey.frames)) == 1 and shift < LATENCY_SECONDS:
+            lag = f"some tracks lag others by {shift:.3f} s, but they look like one recorder's, and were left so"
+            return list(tracks), [lag] if shift else []
         # A crash leaves a take's files uneven, and so may a camera its tracks. They end with the shortest.
-        crashed = any(track.faults for track in tracks) or len({track.path for track in tracks}) == 1
-        if crashed or len(set(survey.frames)) == 1:
+        if not shift and (any(track.faults for track in tracks) or len({track.path for track in tracks}) == 1):
             return list(tracks), []
     placed = on_one_timeline(survey, clocks)
     notices.append(

@@ -212,6 +212,13 @@ def test_microphone_files_for_separating_are_aligned_from_any_start(tmp_path, mi
     assert snr(whole[84_000:100_000], Recording(paths, start=5.25, duration=1).read()) > 60
 
 
+def test_nothing_is_lost_of_what_was_said_while_the_first_recorder_was_paused(tmp_path):
+    mix = conversation(1, "each", 2, 60, RATE).mix
+    recorders = Recorder(dropout=(15, 5)), Recorder(ppm=50, dropout=(42, 3))
+    paths = [save(tmp_path / f"{k}.wav", each.record(mix[:, k], RATE), "FLOAT") for k, each in enumerate(recorders)]
+    assert len(Recording(paths).read()) / RATE == pytest.approx(60, abs=0.03)
+
+
 def test_a_recorders_mix_stays_and_a_copy_is_cleaned_with_its_microphone(tmp_path, heard, mix):
     audio = np.column_stack([mix @ [0.7, 0.3, 0.4], mix, -0.25 * mix[:, 0], 0 * mix[:, 0]])
     [track] = debleed_files(save(tmp_path / "poly.wav", audio), "out", reduction_db=HALF).tracks

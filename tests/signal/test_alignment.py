@@ -82,6 +82,23 @@ def test_faint_bleed_under_the_noise_and_of_either_polarity_is_enough(talk):
     assert error.std() < 0.5 / RATE
 
 
+def test_a_loud_buzz_in_both_tracks_neither_misleads_nor_links_them(talk):
+    buzzing = (
+        talk.mix + 0.5 * talk.mix.std() * np.sign(np.sin(np.arange(60 * RATE) * 100 * np.pi / RATE + 0.01))[:, None]
+    )
+    recorder = Recorder(3, 70)
+    assert (
+        np.abs(errors(clock_between(buzzing[:, 0], recorder.record(buzzing[:, 1], RATE)), recorder, 1, 55)).max() < 0.01
+    )
+    assert clock_between(*np.split(buzzing[:, 0], [25 * RATE])) is None
+
+
+def test_the_echo_of_a_call_does_not_shift_its_feed(talk):
+    host, caller = talk.images[0, :, 0], talk.images[1, :, 1]
+    clock = clock_between(host + 0.2 * np.roll(caller, 20), caller + 0.1 * np.roll(host, 3000))
+    assert (clock.steady, clock(0.0)) == (True, 0)
+
+
 def test_tracks_that_share_no_sound_have_no_clock(talk):
     assert clock_between(talk.images[0, :, 0], talk.images[1, :, 1]) is None
     assert clock_between(*np.split(talk.mix[:, 0], 2)) is None
