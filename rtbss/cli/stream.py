@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 @common.max_sources_option
 @common.latency_option
 @common.frozen_option
+@click.option("--debleed", is_flag=True, help="Output k is input k, less the other people's voices.")
+@click.option("--reduction", "reduction_db", type=float, metavar="DB", help="Cut the bleed by no more than this.")
 @file_options
 def stream(
     files: tuple[Path, ...],
@@ -84,7 +86,7 @@ def _event_lines(
         return
     import rtbss
 
-    names = rtbss.Profile.load(options["profile"]).names if options["profile"] else {}
+    names = rtbss.Profile.load(options["profile"]).names if options["profile"] and not options["debleed"] else {}
     if path != PIPE and path.is_file() and path.stat().st_size:
         read = (*inputs, *options["filters"], options["profile"], options["positions"])
         if any(each and each.exists() and path.samefile(each) for each in read):

@@ -40,10 +40,12 @@ class NotedRecorder(Recorder):
     def close(self) -> None:
         super().close()
         with self._failing(), FileSet(self.folder, NOTE_FILE).replacing(goes=lambda _: False) as stage:
-            names: dict[int, str] = {}
+            profile = None
             with suppress(InputError):  # known filters leave no profile
                 if hasattr(self._separator, "profile"):  # nor need a separator of the user's own
-                    (profile := self._separator.profile()).save(stage(PROFILE))
-                    names = profile.names
+                    profile = self._separator.profile()
+            names = profile.names if profile else {}
             names = {stem: name for stem, name in names.items() if name not in self._names.values()} | {**self._names}
+            if profile:  # an edit of the take finds the names there
+                profile.named({stem: names.get(stem) for stem in profile.sources}).save(stage(PROFILE))
             write_turns(stage, self.folder.name, dict(enumerate(self._meter.intervals() if self._meter else ())), names)

@@ -12,7 +12,7 @@ from typing import Any, cast
 import numpy as np
 
 import rtbss
-from rtbss.checks import check_settings
+from rtbss.checks import check_reduction, check_settings
 from rtbss.errors import InputError
 from rtbss.files import recorded_pipe
 from rtbss.files.corpus import Take, assign_folders
@@ -39,23 +39,41 @@ class StreamSettings(Settings):
 
     Attributes:
         max_sources, latency_ms, frozen: As for `rtbss.Separator`.
+        debleed, reduction_db: Run `rtbss.Debleeder` instead. Stem k is then input k, cleaned, in mono.
     """
 
     max_sources: int = 4
     latency_ms: float | None = None
     frozen: bool = False
+    debleed: bool = False
+    reduction_db: float | None = None
 
     def __post_init__(self) -> None:
         check_settings(self.sources, self.method, bool(self.filters), stream=True)
         super().__post_init__()
         if self.frozen and not (self.profile or self.filters):
             raise InputError("a frozen stream learns nothing, so it needs a profile: add --profile")
+        if self.debleed:
+            if self.sources or self.method != Settings.method or self.layout:
+                raise InputError(
+                    "--debleed gives one track for each input, and takes no --sources, --method or azimuths"
+                )
+            check_reduction(self.reduction_db)
+            object.__setattr__(self, "mono", True)
+        elif self.reduction_db is not None:
+            raise InputError("--reduction limits what --debleed cuts, so it needs that")
 
     def stored(self) -> dict[str, Any]:
-        return {**super().stored(), "command": "stream"}
+        return {**super().stored(), "debleed": self.debleed or None, "command": "stream"}
 
     def separator(self, sample_rate: int, channels: int) -> "rtbss.Separator":
         """The engine with these settings."""
+        if self.debleed:
+            from rtbss.streaming.tracks import TrackSeparator
+
+            options: Any = {"profile": self.read_profile(), "frozen": self.frozen}
+            debleeder = rtbss.Debleeder(sample_rate, channels, self.latency_ms, self.reduction_db, **options)
+            return cast("rtbss.Separator", TrackSeparator(debleeder))
         return rtbss.Separator(
             sample_rate,
             channels,
@@ -122,7 +140,8 @@ def stream_pipe(
     """Write raw samples to `sink` as the input arrives, and return the notices.
 
     A frame holds each stem at every microphone, then the background at every microphone. With
-    ``mono=True`` it holds one channel for each. See `stream_file` for the rest.
+    ``mono=True`` it holds one channel for each, and with ``debleed=True`` only the tracks.
+    See `stream_file` for the rest.
     """
     from rtbss.signal.microphones import StrongestMicrophones  # it brings numba, which is slow to import
 
@@ -138,6 +157,9 @@ def stream_pipe(
         strongest = None
         for piece in pieces:
             last[:], images = [piece], np.concatenate([piece.stems, piece.background[None]])
+            if chosen.debleed:
+                yield piece.stems.sum(axis=0)
+                continue
             if chosen.mono:
                 strongest = strongest or StrongestMicrophones(opened.sample_rate, len(images), opened.channels)
             yield strongest.process(images) if strongest else np.hstack(list(images))
@@ -158,6 +180,8 @@ def stream_pipe(
 def _open(
     audio: Input, output: Path, settings: StreamSettings, force: bool, save_profile: PathLike | None
 ) -> tuple[Job, AudioInput]:
+    if settings.debleed and save_profile:
+        raise InputError("the tracks of --debleed are not a profile's stems, so there is none to save")
     piped = isinstance(audio, RawInput | WavInput)
     take = recorded_pipe.TAKE if piped else Take.given(as_paths(audio), settings.join)  # type: ignore[arg-type]
     opened = settings.excerpt(audio) if piped else settings.open(take.parts)  # type: ignore[arg-type]
@@ -222,7 +246,7 @@ def _separate(separator: "rtbss.Separator", job: Job, on_event: OnEvent | None, 
     pieces = stream_blocks(separator, watched())
     for piece in _told(pieces, on_event) if on_event else pieces:
         yield piece
-    notices = list(piece.notices)
+    notices, settings = list(piece.notices), cast(StreamSettings, job.settings)
     if separator.bad_samples:
         notices.append(f"{separator.bad_samples} samples were NaN or infinite, and were taken as zero")
     if failures := separator.learning.failures:
@@ -235,6 +259,6 @@ def _separate(separator: "rtbss.Separator", job: Job, on_event: OnEvent | None, 
         stems=piece.stems[:, :0],
         background=piece.background[:0],
         dry=None if piece.dry is None else piece.dry[:, :0],
-        profile=separator.profile() if job.save_profile or not job.settings.filters else None,
+        profile=separator.profile() if job.save_profile or not (settings.filters or settings.debleed) else None,
         notices=tuple(notices),
     )

@@ -5,6 +5,8 @@ import time
 import numpy as np
 import pytest
 
+import rtbss
+from tests.conversations import NARROW, conversation
 from tests.recordings import RATE, RTBSS, load, mixture, program, run, save, snapshot, total
 
 PIPE = ["stream", "--rate", str(RATE), "--channels", "2", "--sources", "2"]
@@ -84,6 +86,8 @@ def test_a_killed_pipe_leaves_files_that_open_and_the_next_pipe_leaves_them_alon
     [
         (["stream"], "--rate 48000 --channels 2"),
         ([*PIPE, "--frozen"], "--profile"),
+        ([*PIPE, "--debleed"], "no --sources"),
+        ([*PIPE, "--reduction", "6"], "needs that"),
         ([*PIPE, "--report"], "for a folder"),
         ([*PIPE, "--latency", "1"], "latency"),
         ([*PIPE, "--channels", "1"], "channel"),
@@ -95,3 +99,17 @@ def test_a_refusal_is_one_line_and_no_samples(options, cause):
     [line] = result.stderr.splitlines()
     assert (result.exit_code != 0, result.stdout_bytes) == (True, b"")
     assert cause in line
+
+
+def test_with_debleed_output_k_is_input_k_cleaned_in_a_pipe_and_in_a_folder(tmp_path):
+    audio = conversation(0, "each", 3, rate=NARROW).during(0, 6).mix
+    with rtbss.Debleeder(NARROW, 3, reduction_db=12) as debleeder:
+        expected = np.vstack([debleeder.process(audio), debleeder.flush()])[debleeder.latency :]
+    assert not np.allclose(expected, audio, atol=1e-3)
+    command = "stream", "--rate", NARROW, "--channels", 3, "--debleed", "--reduction", 12
+    piped = np.frombuffer(run(*command, input=audio.tobytes()).stdout_bytes, "<f4")
+    np.testing.assert_array_equal(piped.reshape(-1, 3), expected)
+    run(*command, "-o", tmp_path, input=audio.tobytes())
+    run("stream", save(tmp_path / "take.wav", audio, NARROW), *command[5:], "-o", tmp_path)
+    for folder in "stream", "take":
+        np.testing.assert_array_equal(np.hstack([load(tmp_path / folder / f"source_{k}.wav") for k in "123"]), expected)
