@@ -56,18 +56,16 @@ def _account(cleaned: "Cleaned") -> list[str]:
         else:
             lines += (f"  channel {number}: {text}" for number, text in enumerate(told, 1))
     if cleaned.people:
-        owned = {person for track in cleaned.tracks for channel in track.channels for person in channel.owners}
-        homeless = cleaned.people - len(owned)
-        tally = f"{cleaned.people} {'people' if cleaned.people > 1 else 'person'}"
-        lines.append(f"{tally}, {homeless} of them without a microphone" if homeless else tally)
+        lines.append(f"{cleaned.people} {'people' if cleaned.people > 1 else 'person'} found")
     return lines
 
 
 def _verdict(channel: "CleanedChannel", found: int) -> str:
     if channel.role in _UNCHANGED:
         return f"{_UNCHANGED[channel.role]}, so not cleaned"
-    people = " and ".join(f"person {person + 1}" for person in channel.owners)
-    whose = f"keeps {people}" if people else "a spare microphone, with nobody at it" if found else "nobody was heard"
+    people = [f"person {k + 1}" + " (who has no microphone)" * (k in channel.guests) for k in channel.owners]
+    nobody = "a spare microphone, with nobody at it" if found else "nobody was heard"
+    whose = f"keeps {' and '.join(people)}" if people else nobody
     if channel.bleed_db is None:
         return f"{whose}; no bleed removed"
     return f"{whose}; removed bleed at {channel.bleed_db:.0f} dB, {channel.cut_db:.0f} dB quieter while others talk"

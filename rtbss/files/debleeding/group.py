@@ -47,6 +47,7 @@ class Group:
         self._meter = BleedMeter(len(self._columns), self._rate)
         self._passes = self._done = 0
         self._owners: Sequence[tuple[int, ...]] = ()
+        self._guests: Sequence[int] = ()
         self.people = 0
         self.notices: list[str] = []
 
@@ -67,8 +68,10 @@ class Group:
         """The account of a microphone or of its copy."""
         column = self._columns.index((number, role.twin))
         in_order = list(dict.fromkeys(itertools.chain(*self._owners)))  # so that the first track has the first person
-        owners = tuple(sorted(first_person + in_order.index(person) for person in self._owners[column]))
-        return CleanedChannel(role.kind, owners, *self._meter.levels(column))
+        in_order.sort(key=self._guests.__contains__)
+        kept = {first_person + place: person for place, person in enumerate(in_order) if person in self._owners[column]}
+        guests = tuple(place for place, person in kept.items() if person in self._guests)
+        return CleanedChannel(role.kind, tuple(kept), guests, *self._meter.levels(column))
 
     def _bleed(self, reduction_db: float | None, threads: int | None) -> Generator[np.ndarray, None, None]:
         spans = np.rint([self._members[number].track.span for number, _ in self._columns])
@@ -81,7 +84,7 @@ class Group:
             if len(bleed):
                 self._meter.add(part.tracks + part.bleed, bleed)
             self._done += len(bleed)
-            self._owners, self.people = part.owners, part.people
+            self._owners, self._guests, self.people = part.owners, part.guests, part.people
             self.notices = list(map(self._in_users_terms, part.notices))
             self._report(self._frames)
             yield bleed

@@ -16,7 +16,7 @@ PATH_SECONDS = 0.03  # a lag that sound's way through a room explains
 STEADY_ENOUGH = 0.6  # tracks that start together get the benefit of the doubt, or a walking talker sets them adrift
 RECURRING_SECONDS = 30
 LEAST_SECONDS = 5  # of shared sound, but in a clip; trades short overlaps against a sound that comes twice
-SHARED = 0.45  # of one track's speech must be in the other; less is a jingle or a phrase that comes twice
+SHARED = 0.55  # of one track's speech must be in the other; less is a jingle or a phrase that comes twice
 
 
 def link(first: Guide, second: Guide, anchors: Sequence[Anchor], guesses: Sequence[float]) -> Clock | None:
@@ -32,7 +32,7 @@ def link(first: Guide, second: Guide, anchors: Sequence[Anchor], guesses: Sequen
     if not (clock := next(map(Clock.ahead_by, kept), None)):
         times, leads = find_skips(level, sure)
         clock = drift.clock.then(Clock.skipping(drift.clock(times), leads))
-    shared = np.unique(found.times[sure])
+    shared = np.unique(found.times[sure & (np.abs(found.times + found.lags - clock(found.times)) < ROOM_SECONDS)])
     parts = _shared_part(first, second, clock, shared), _shared_part(second, first, clock.inverse, clock(shared))
     enough = len(shared) * lags.HOP >= min(LEAST_SECONDS * GUIDE_RATE, len(first) / 3, len(second) / 3)
     return clock if enough and max(parts) >= SHARED else None
@@ -62,8 +62,12 @@ def _keeps_to(guess: float, found: Lags) -> bool:
 
 
 def _shared_part(guide: Guide, other: Guide, clock: Clock, shared: np.ndarray) -> float:
-    """How much of a track's speech, while the other runs, lies in the windows around the `shared` seconds."""
-    times = (np.flatnonzero(speech(guide)) + 0.5) * CELL_SECONDS
+    """How much of a track's speech, while the other runs, lies in the windows around the `shared` seconds.
+
+    A steady sound counts as speech throughout.
+    """
+    speaks = speech(guide)
+    times = (np.flatnonzero(speaks | ~speaks.any()) + 0.5) * CELL_SECONDS
     times = times[(clock(times) >= 0) & (clock(times) * GUIDE_RATE < len(other))]
     starts, ends = (np.searchsorted(shared, times + side * lags.HOP / GUIDE_RATE) for side in (-1, 1))
-    return float(np.mean(ends > starts)) if len(times) else 1.0
+    return float(np.mean(ends > starts)) if len(times) else 0.0
