@@ -1,12 +1,14 @@
 """A virtual audio interface for tests and benchmarks: a private JACK server and a device on it."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -37,13 +39,16 @@ class Server:
     """A JACK server on the dummy driver, whose silent ``system`` device has 2 inputs and 2 outputs.
 
     Use a few fixed names: each server that is killed keeps one of the machine's eight slots for its name.
-    It is synchronous, so a late client holds the clock up, and no sample is lost.
+    If it `waits`, a late client holds the clock up, and no sample is lost. A sound card does not wait.
+    `realtime` asks for that priority, for the clients too.
 
     Attributes:
         environment: For a process that is to see this server, and none of the user's.
     """
 
-    def __init__(self, name: str, sample_rate: int = 48_000, period: int = 256) -> None:
+    def __init__(
+        self, name: str, sample_rate: int = 48_000, period: int = 256, waits: bool = True, realtime: bool = False
+    ) -> None:
         import fcntl  # here, so that tests can be collected and skipped on Windows
 
         self.name, self.sample_rate, self.period = name, sample_rate, period
@@ -57,7 +62,8 @@ class Server:
             "PULSE_SERVER": f"unix:{self._folder.name}/unused",
             "PIPEWIRE_REMOTE": f"{self._folder.name}/unused",
         }
-        command = f"jackd -n {name} --no-realtime -S -t 10000 -d dummy -r {sample_rate} -p {period} -C 2 -P 2"
+        manner = ("--realtime" if realtime else "--no-realtime") + " -S -t 10000" * waits
+        command = f"jackd -n {name} {manner} -d dummy -r {sample_rate} -p {period} -C 2 -P 2"
         log = Path(self._folder.name, "log")
         with log.open("w") as output:
             self.process = subprocess.Popen(command.split(), env=self.environment, stdout=output, stderr=output)
@@ -72,6 +78,15 @@ class Server:
     def _answers(self) -> bool:
         check = ["jack_wait", "--server", self.name, "--check"]
         return subprocess.run(check, env=self.environment, capture_output=True).stdout.startswith(b"running")
+
+    def ask(self, *command: object) -> str:
+        """What one of JACK's own programs says."""
+        return subprocess.check_output(list(map(str, command)), env=self.environment, text=True)
+
+    def stated_latency(self, node: str) -> int:
+        """The frames that a node, whose inputs are not connected, tells the graph that it adds."""
+        stated = re.findall(r"capture latency = \[ \d+ (\d+) ", self.ask("jack_lsp", "-l", f"{node}:"))
+        return int(stated[-1])
 
     def close(self) -> None:
         """Stop the server. Close its clients first."""
@@ -99,6 +114,7 @@ class Rig:
         audio: ``(frames, microphones)``, which the microphones give over and over.
         outputs: How many loudspeakers there are.
         room: ``(outputs, taps, microphones)``. If given, the microphones hear the loudspeakers as well.
+        kept: ``(outputs, columns)``. If given, only this mix of the loudspeakers is captured.
 
     Attributes:
         frames: Its time.
@@ -107,14 +123,20 @@ class Rig:
     """
 
     def __init__(
-        self, server: Server, audio: np.ndarray, outputs: int, name: str = "rig", room: np.ndarray | None = None
+        self,
+        server: Server,
+        audio: np.ndarray,
+        outputs: int,
+        name: str = "rig",
+        room: np.ndarray | None = None,
+        kept: np.ndarray | None = None,
     ) -> None:
         import jack
 
         self.name, self.frames, self.xruns = name, 0, 0
         self._audio, self._blocks = np.asarray(audio, np.float32), []
         self.gains = np.ones(audio.shape[1], np.float32)
-        self._room = None
+        self._room, self._kept, self._patching = None, kept, False
         if room is not None:
             self._size = 1 << (room.shape[1] + server.period).bit_length()
             self._room = np.fft.rfft(room, self._size, axis=1)
@@ -128,7 +150,8 @@ class Rig:
         self._open = True
 
     def _process(self, frames: int) -> None:
-        if not self.frames and not any(p.number_of_connections for p in self.microphones + self.speakers):
+        ports = self.microphones + self.speakers
+        if not self.frames and (self._patching or not any(port.number_of_connections for port in ports)):
             return
         heard = np.empty((frames, len(self.speakers)), np.float32)
         for column, port in enumerate(self.speakers):
@@ -141,8 +164,27 @@ class Rig:
             self._echo = np.pad(self._echo[frames:], ((0, frames), (0, 0)))
         for port, samples in zip(self.microphones, block.T, strict=True):
             port.get_array()[:] = samples
-        self._blocks.append(heard)
+        self._blocks.append(heard if self._kept is None else np.einsum("fs,sk->fk", heard, self._kept))
         self.frames += frames
+
+    def patch(self, node: str, speakers: Sequence[Any] | None = None) -> None:
+        """Connect a node between the microphones and the loudspeakers, once it is there."""
+        import jack
+
+        def connected() -> bool:
+            inputs, outputs = (self.client.get_ports(f"^{node}:", is_input=side, is_output=not side) for side in (1, 0))
+            with suppress(jack.JackErrorCode):  # it is not active yet
+                for source, target in *zip(self.microphones, inputs), *zip(outputs, speakers or self.speakers):  # noqa: B905
+                    if target not in self.client.get_all_connections(source):
+                        self.client.connect(source, target)
+                return bool(outputs)
+            return False
+
+        self._patching = True
+        wait_until(lambda: self.client.get_ports(f"^{node}:", is_output=True), f"the ports of {node}")
+        time.sleep(0.1)  # for the rest of them
+        wait_until(connected, f"{node} to be active")
+        self._patching = False
 
     def sent(self, start: int, frames: int) -> np.ndarray:
         """What the microphones give from frame `start` on, without the room's echo."""

@@ -7,9 +7,10 @@ from typing import Any
 
 from rtbss import checks, limits
 from rtbss.devices.controls import Controls, routing
-from rtbss.devices.jack_ports import JackPorts
+from rtbss.devices.jack_stream import JackStream
 from rtbss.devices.session import Session, microphones_of
 from rtbss.devices.status import DEAF_SECONDS, Status
+from rtbss.devices.streams import Streams
 
 
 class Node(Session):
@@ -23,6 +24,7 @@ class Node(Session):
 
     Attributes:
         input_ports, output_ports: Their names, without the node's.
+        stream: Its `period`, and the `durations` of its callbacks.
     """
 
     def __init__(
@@ -35,19 +37,20 @@ class Node(Session):
 
     def status(self) -> Status:
         status = super().status()
-        if self._ports.stream.patched or status.seconds < DEAF_SECONDS:
+        if self.stream.patched or status.seconds < DEAF_SECONDS:
             return status
         unpatched = f"Nothing is connected to {self.input_name}:in_1 or the other inputs."
         return replace(status, warnings=[unpatched, *status.warnings])
 
     @property
     def _has_microphones(self) -> bool:
-        return self._ports.stream.patched
+        return self.stream.patched
 
     def _open(self, running: ExitStack) -> tuple[Sequence[int], None]:
-        self._interface = self._ports = JackPorts(self.input_name)
-        running.callback(self._ports.close)
-        self.sample_rate = self._ports.stream.sample_rate
+        self.stream = JackStream(self.input_name)
+        self._interface = Streams(self.stream)
+        running.callback(self._interface.close)
+        self.sample_rate = self.stream.sample_rate
         self.channels = _numbers(self._inputs or microphones_of(self._settings) or limits.MIN_CHANNELS)
         self._warm_separator(len(self.channels))
         stems = self.separator.stem_count
@@ -58,8 +61,8 @@ class Node(Session):
             self.output_ports = [*(f"stem_{number}" for number in _numbers(stems)), "background"]
         self.outputs = _numbers(len(self.output_ports))
         self.controls = Controls(routing(stems, len(self.outputs), self.mix))  # unconnected, it cannot howl
-        self._ports.stream.start(self.input_ports, self.output_ports, self.separator.latency)
-        self._ports.settle()
+        self.stream.start(self.input_ports, self.output_ports, self.separator.latency)
+        self._interface.settle()
         return self.channels, None
 
 

@@ -69,9 +69,8 @@ class Streams:
         input, output: None for a direction that is not open.
     """
 
-    def __init__(self) -> None:
-        self.input: Stream | None = None
-        self.output: Stream | None = None
+    def __init__(self, both: Stream | None = None) -> None:
+        self.input = self.output = both
         self._watchers: list[Any] = []  # others that have a `check` and a `close`
         self._lost = False
 

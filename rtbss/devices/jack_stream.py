@@ -8,7 +8,7 @@ import numpy as np
 from rtbss.devices import jack_library
 from rtbss.devices.callback import CHUNK, Wiring, serve
 from rtbss.devices.portaudio import DeviceError
-from rtbss.devices.streams import Stream, Streams
+from rtbss.devices.streams import Stream
 from rtbss.errors import InputError
 from rtbss.kernels.jit import audio_kernel
 from rtbss.kernels.native import Pinned, address_of, call, contents, floats_at, observe, publish, shared_number
@@ -179,11 +179,3 @@ class JackStream(Stream):
         self.patched = any(port.number_of_connections for port in self._client.inports)
         self.busy_seconds = observe(state.busy_microseconds) / 1e6
         self.late, self.late_frames = observe(state.late), observe(state.late_frames)
-
-
-class JackPorts(Streams):
-    """A `JackStream` as both ends."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__()
-        self.input = self.output = self.stream = JackStream(name)
