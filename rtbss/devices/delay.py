@@ -13,11 +13,11 @@ WINDOW_SECONDS = 0.2  # of one measurement; the outputs stay silent during the f
 WINDOW_PERIODS = 6  # at the least, for the average to mean anything
 
 
-def default_buffer(hop_seconds: float, stream_in: Stream | None, stream_out: Stream) -> int:
+def default_buffer(work_seconds: float, stream_in: Stream | None, stream_out: Stream) -> int:
     """Output frames from a frame's arrival to its playing: one hop's work and a margin, in whole periods."""
     # A driver with a long buffer may deliver all of it in one burst.
     burst = stream_in.latencies[0] / stream_in.sample_rate if stream_in else 0.0
-    seconds = hop_seconds + max(MARGIN_SECONDS, burst, stream_out.period / stream_out.sample_rate)
+    seconds = work_seconds + max(MARGIN_SECONDS, burst, stream_out.period / stream_out.sample_rate)
     if stream_in and stream_in is not stream_out:
         seconds += burst  # at some moment, two clocks' periods line up in the worst way
     return math.ceil(seconds * stream_out.sample_rate / stream_out.period) * stream_out.period
@@ -34,15 +34,20 @@ class DelayKeeper:
     """
 
     def __init__(
-        self, incoming: Input, stream_in: Stream | None, playback: Playback, hop_seconds: float, buffer_ms: float | None
+        self,
+        incoming: Input,
+        stream_in: Stream | None,
+        playback: Playback,
+        work_seconds: float,
+        buffer_ms: float | None,
     ) -> None:
         stream = playback.stream
         self._incoming, self._playback = incoming, playback
         self._paced = stream_in is None  # a file arrives by the playback's own count: nothing to measure
         self.loop = DriftLoop() if stream_in not in (None, stream) else None
-        self._stream_in, self._hop_seconds = stream_in, hop_seconds
+        self._stream_in, self._work_seconds = stream_in, work_seconds
         if buffer_ms is None:
-            self.target = default_buffer(hop_seconds, stream_in, stream)
+            self.target = default_buffer(work_seconds, stream_in, stream)
         else:
             self.target = max(math.ceil(buffer_ms * stream.sample_rate / 1000), stream.period)
         self.restart()
@@ -58,7 +63,7 @@ class DelayKeeper:
         """JACK and PipeWire may lengthen their period while they run. No block could be on time then."""
         stream_in, stream = self._stream_in, self._playback.stream
         if max(stream.period, stream_in.period * self._playback.ratio if stream_in else 0) > self.target:
-            longer = default_buffer(self._hop_seconds, stream_in, stream)
+            longer = default_buffer(self._work_seconds, stream_in, stream)
             self._playback.position += longer - self.target
             self._playback.fade_in()
             self.target = longer

@@ -1,6 +1,5 @@
 """Looking after a callback that does all the work itself, with no buffer."""
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -15,19 +14,10 @@ from rtbss.devices.path_base import PathBase
 from rtbss.devices.recording_queue import RecordingQueue, silence
 from rtbss.devices.shedding import BUSY_LOAD, Shed
 from rtbss.devices.streams import Stream, Streams
-from rtbss.streaming.hop_cost import hop_seconds
 from rtbss.streaming.stream import Compiled
 
 if TYPE_CHECKING:
     from rtbss.streaming.separator import Separator
-
-MOST_OF_A_PERIOD = 0.35  # for the hops at their quickest; cold caches double that, and other clients need time too
-
-
-def fits(separator: "Separator", period: int) -> bool:
-    """Whether this computer does its hops quickly enough for a callback of `period` frames."""
-    seconds = hop_seconds(separator.sample_rate, separator.hop, separator.channels, separator.stem_count)
-    return seconds * math.ceil(period / separator.hop) <= MOST_OF_A_PERIOD * period / separator.sample_rate
 
 
 class DirectPath(PathBase):

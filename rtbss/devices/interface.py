@@ -77,6 +77,7 @@ class PortAudioStream(Stream):
             raise DeviceError(f"could not {verb} {self.name}: {error}") from error
 
     def start(self) -> None:
+        self._hold()
         with self._failing_to("start"):
             self._stream.start()
 
@@ -87,14 +88,13 @@ class PortAudioStream(Stream):
             for stated in self._stated_latencies
         ]
 
-    def close(self) -> None:
-        self._stream.abort()
-        self._stream.close()
-
     def abandon(self, closer: threading.Thread) -> None:
-        super().abandon(closer)
         portaudio.hanging.append(closer)
         atexit.unregister(self._sounddevice._exit_handler)  # it would hang the interpreter's exit as well
+
+    def _close_host(self) -> None:
+        self._stream.abort()
+        self._stream.close()
 
     def _check_host(self, elapsed: float) -> None:
         with self._failing_to("keep"):

@@ -1,7 +1,7 @@
 """A client of JACK or PipeWire. Every callback is compiled, so that no thread of the server's waits for Python."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -76,8 +76,8 @@ def _on_latency(mode: int, pinned: Pinned[_Client]) -> None:
     for port in known:
         call(client.library.port_get_latency_range, (port, mode, span.ctypes.data))
         least, most = min(least, int(span[0])), max(most, int(span[1]))
-    span[0], span[1] = least + observe(client.latency), most + observe(client.latency)
-    for port in told:
+    for port in told:  # PipeWire may come here again from within the call, and use `span`
+        span[0], span[1] = least + observe(client.latency), most + observe(client.latency)
         call(client.library.port_set_latency_range, (port, mode, span.ctypes.data))
 
 
@@ -91,6 +91,19 @@ def _on_xrun(pinned: Pinned[_Client]) -> int:
 @audio_kernel
 def _on_shutdown(pinned: Pinned[_Client]) -> None:
     publish(contents(pinned).gone, 1)
+
+
+def _open_client(name: str) -> Any:
+    jack = jack_library.load()
+    try:
+        client = jack.Client(name, no_start_server=True)
+    except jack.JackError as error:
+        raise DeviceError("no JACK server is running; on PipeWire, start it as `pw-jack rtbss node`") from error
+    # JACK would rename it, and PipeWire would let two share their ports' names.
+    if client.name != name or any(port.name.startswith(f"{name}:") for port in client.get_ports()):
+        client.close()
+        raise DeviceError(f"there is a node named {name} already; give this one another --name")
+    return client
 
 
 class JackStream(Stream):
@@ -107,16 +120,9 @@ class JackStream(Stream):
                 f"a node's name has 1 to {jack.client_name_size() - 2} printable bytes and no colon, unlike {name!r}"
             )
         jack_library.silence()
-        try:
-            self._client = jack.Client(name, no_start_server=True)
-        except jack.JackError as error:
-            raise DeviceError("no JACK server is running; on PipeWire, start it as `pw-jack rtbss node`") from error
-        # JACK would rename it, and PipeWire would let two share their ports' names.
-        if self._client.name != name or any(port.name.startswith(f"{name}:") for port in self._client.get_ports()):
-            self._client.close()
-            raise DeviceError(f"there is a node named {name} already; give this one another --name")
+        self._client = jack_library.request(lambda: _open_client(name))
         super().__init__("the sound server", self._client.samplerate)
-        self.patched = False
+        self.patched, self._stated = False, 0
 
     def start(self, inputs: Sequence[str], outputs: Sequence[str], latency: int) -> None:
         """Join the graph with these ports, unconnected."""
@@ -145,10 +151,15 @@ class JackStream(Stream):
         ):
             function = address_of(callback, *arguments, self._state)
             jack_library.run(setter, jack_library.handle(client), function, self._state.address)
-        try:  # the ports come last, as a patchbay sees them at once and cannot connect them until the client is active
+
+        def join() -> None:  # last, as a patchbay sees ports at once, and cannot connect them until they are active
             state.inputs[:] = [jack_library.handle(client.inports.register(name)) for name in inputs]
             state.outputs[:] = [jack_library.handle(client.outports.register(name)) for name in outputs]
             client.activate()
+
+        self._hold()
+        try:
+            jack_library.request(join)
         except jack_library.load().JackError as error:
             raise DeviceError(f"could not join the graph: {error}") from error
 
@@ -163,12 +174,14 @@ class JackStream(Stream):
         return self._state.value.microseconds[: observe(self.wiring.callbacks)] / 1e6
 
     def state_latency(self, frames: int) -> None:
-        if frames != observe(self._state.value.latency):
+        if frames != self._stated:  # also at first, as PipeWire does not ask until something is connected
             publish(self._state.value.latency, frames)
-            jack_library.run("recompute_total_latencies", jack_library.handle(self._client))
+            self._stated, client = frames, jack_library.handle(self._client)
+            jack_library.request(lambda: jack_library.run("recompute_total_latencies", client))
 
-    def close(self) -> None:
-        self._client.close()
+    def _close_host(self) -> None:
+        with jack_library.turn:
+            self._client.close()
 
     def _check_host(self, elapsed: float) -> None:
         state = self._state.value

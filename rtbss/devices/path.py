@@ -1,5 +1,6 @@
 """The way of a block behind a buffer: from the input, through the separator, to the recorder and the outputs."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -42,10 +43,12 @@ class AudioPath(PathBase):
         buffer_ms: float | None = None,
         duration: float | None = None,
         columns: Sequence[int] | None = None,
+        work_seconds: float | None = None,
     ) -> None:
         """`inputs` and `outputs` are channels of `interface`, from 1. `inputs` may be a recording.
 
-        If `columns` picks the microphones among the inputs, the others are only recorded.
+        If `columns` picks the microphones among the inputs, the others are only recorded. The default buffer allows
+        `work_seconds` for a hop, and at most as long as the hop lasts.
         """
         super().__init__(interface, separator, controls, recorder, duration)
         rate, self._columns = self._rate, columns
@@ -60,7 +63,8 @@ class AudioPath(PathBase):
             assert stream_in
             self._incoming = Capture(stream_in, inputs)
             self._gaps = GapWatch(lambda: interface.now, rate, stream_in.latencies[0])
-        self.keeper = DelayKeeper(self._incoming, stream_in, out, separator.hop / rate, buffer_ms) if out else None
+        work_seconds = min(work_seconds or math.inf, separator.hop / rate)
+        self.keeper = DelayKeeper(self._incoming, stream_in, out, work_seconds, buffer_ms) if out else None
         self._dropping = False
         self._max_block = round(MAX_BLOCK_SECONDS * rate)
         # With nobody listening there is no deadline but the ring's length.

@@ -1,6 +1,7 @@
 """What `Live` and `Node` share: a separator, controls and a take around running streams."""
 
 import atexit
+import math
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -12,7 +13,7 @@ import numpy as np
 import rtbss
 from rtbss.devices import monitor, playback
 from rtbss.devices.controls import Controls
-from rtbss.devices.direct_path import DirectPath, fits
+from rtbss.devices.direct_path import DirectPath
 from rtbss.devices.noted_take import NotedRecorder
 from rtbss.devices.path import AudioPath
 from rtbss.devices.path_base import PathBase, Tap
@@ -26,12 +27,14 @@ from rtbss.storage.names import ALL_INPUTS
 from rtbss.storage.reading import PathLike, Recording, as_paths, check_selection
 from rtbss.storage.recorder import check_format, new_take
 from rtbss.storage.writing import FORMATS
+from rtbss.streaming.hop_cost import hop_seconds
 from rtbss.streaming.stream import compiled
 
 if TYPE_CHECKING:
     from rtbss.streaming.separator import Separator
 
 MAX_BUFFER_MS = 1000
+ROOM_FOR_A_HOP = 3  # times its quickest: cold caches double that, and a graph's other clients need time too
 
 
 class Session:
@@ -43,7 +46,7 @@ class Session:
         prepare: Called with this run before any audio flows, to set its controls.
         duration: Seconds after which it ends.
         buffer_ms: From a frame's arrival to its playing. By default there is none if the work can be done in the
-            audio callback, and else one hop and a margin.
+            audio callback, and else the time of a hop's work and a margin.
         make_separator: Called like `rtbss.Separator`, in its place.
         settings: For `rtbss.Separator`. `filters` may also be the paths of filter files.
 
@@ -169,13 +172,17 @@ class Session:
         self, source: Sequence[int] | Recording, columns: list[int] | None, recorder: RecordingQueue | None
     ) -> PathBase:
         interface, separator, duration = self._interface, self.separator, self._duration
-        rest = self.outputs, self.controls, recorder
-        one_stream = interface.input if interface.input is interface.output else None
-        if one_stream and not isinstance(source, Recording) and self._buffer_ms is None:
-            if (hop := compiled(separator)) and fits(separator, one_stream.period):
+        rest, hop, work = (self.outputs, self.controls, recorder), compiled(separator), None
+        if hop:
+            work = ROOM_FOR_A_HOP * hop_seconds(
+                self.sample_rate, separator.hop, separator.channels, separator.stem_count
+            )
+        stream = interface.input if interface.input is interface.output else None
+        if stream and not isinstance(source, Recording) and self._buffer_ms is None:
+            if hop and work and work * math.ceil(stream.period / separator.hop) <= stream.period / self.sample_rate:
                 return DirectPath(interface, separator, hop, source, *rest, duration, columns)
             self.notices.append("This is too much work for the audio callback, so it is done behind a buffer.")
-        return AudioPath(interface, separator, source, *rest, self._buffer_ms, duration, columns)
+        return AudioPath(interface, separator, source, *rest, self._buffer_ms, duration, columns, work)
 
     def _warm_separator(self, microphones: int) -> None:
         settings = dict(self._settings)

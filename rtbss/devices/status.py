@@ -25,7 +25,8 @@ class Status:
         active: Whether each stem sounds.
         heard_at: The input at which each stem is heard.
         latency_ms: From microphone to output: the engine, the buffer, and what the drivers state.
-        load: The share of real time that the audio path takes. Learning is not on that path.
+        load: The share of its time that the audio path takes: of real time or, in the callback, of a period in which
+            a hop falls. Learning is not on that path.
         dropouts, dropped_seconds: How often, and for how long, audio was late or lost.
         xruns: Overruns and underruns that the drivers reported.
         bad_samples: Input samples that were NaN or infinite, and were taken as zero.

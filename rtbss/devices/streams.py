@@ -2,11 +2,12 @@
 
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from rtbss.devices.callback import Callback
 from rtbss.devices.portaudio import DeviceError
-from rtbss.kernels.native import keep_for_good, observe
+from rtbss.kernels.native import hold, observe
 
 STALL_SECONDS = 1.6  # shorter reports a dead device sooner; longer forgives a longer hiccup
 CHECK_SECONDS = 0.1  # how often `check` should be called
@@ -30,6 +31,7 @@ class Stream(Callback):
         self.period = self.xruns = self.callbacks = self.late = self.late_frames = 0
         self.busy_seconds = self._silent_for = 0.0
         self._checked_at = time.monotonic()
+        self._release: Callable[[], None] | None = None
 
     @property
     def latencies(self) -> list[int]:
@@ -52,11 +54,20 @@ class Stream(Callback):
 
     def close(self) -> None:
         """End the calls. It may hang."""
-        raise NotImplementedError
+        self._close_host()
+        release, self._release = self._release, None
+        if release:
+            release()
 
     def abandon(self, closer: threading.Thread) -> None:
-        """Wait no longer for `closer`. The host may wake even as the process ends, so nothing is ever freed."""
-        keep_for_good(self)
+        """Nobody waits any longer for the thread that is closing it."""
+
+    def _hold(self) -> None:
+        """Call before the host starts. A stalled one may wake at any time, so until it is closed nothing is freed."""
+        self._release = hold(self)
+
+    def _close_host(self) -> None:
+        raise NotImplementedError
 
     def _check_host(self, elapsed: float) -> None:
         raise NotImplementedError

@@ -4,7 +4,7 @@ hand-over between threads that takes no lock."""
 import ctypes
 import struct
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import numba
@@ -137,9 +137,10 @@ def address_of(kernel: Any, *examples: Any) -> int:
     return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_cfunc_wrapper_name)
 
 
-def keep_for_good(owner: object) -> None:
-    """Never free it, not even while the interpreter ends, as another thread may still use its memory."""
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(owner))
+def hold(owner: object) -> Callable[[], None]:
+    """Keep `owner` until the result is called, once. Unlike a reference, that outlasts the interpreter's own end."""
+    ctypes.pythonapi.Py_IncRef(held := ctypes.py_object(owner))
+    return lambda: ctypes.pythonapi.Py_DecRef(held)
 
 
 def shared_number(value: int = 0) -> np.ndarray:
