@@ -45,7 +45,7 @@ _OPTIONS = (
         metavar="WHO",
         help="Make a microphone for other programs, with the stem of this number or name, or all `voices`.",
     ),
-    click.option("--virtual-mic-name", metavar="TEXT", help="As those programs show it.  [default: rtbss]"),
+    click.option("--virtual-mic-name", metavar="TEXT", help="As those programs show it.  [default: rtbss microphone]"),
     click.option("--osc", metavar="[HOST:]PORT", help="Take commands over OSC; a bare port, from this computer only."),
     click.option("--osc-send", metavar="[HOST:]PORT", multiple=True, help="Send meters and who is speaking there."),
     click.option("--reconnect/--no-reconnect", help="Wait for a missing or lost device, and go on in a new take."),

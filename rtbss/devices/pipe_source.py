@@ -164,9 +164,9 @@ def _load() -> Any:
 def _source_name(name: str) -> str:
     """In the few characters that the servers allow, and different for different names."""
     plain = re.sub("[^A-Za-z0-9]+", "_", name)
-    if plain != name:
+    if plain.replace("_", " ") != name:
         plain += f"_{zlib.crc32(name.encode()):08x}"
-    return plain if name == "rtbss" else f"rtbss_{plain}"
+    return f"rtbss.{plain}"
 
 
 def _frames_in(pipe: FileIO) -> int:

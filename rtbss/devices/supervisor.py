@@ -40,7 +40,7 @@ class Supervisor:
             A stem without a name takes the profile's.
         muted, bypass: Those switches at the start. By default, the run decides whether it is muted.
         virtual_mic: Make a virtual microphone, which carries the stem of this index or name, or ``"voices"``.
-        virtual_mic_name: As other programs show it. By default, the node's name or ``"rtbss"``.
+        virtual_mic_name: As other programs show it. By default ``"rtbss microphone"``, or after the node.
         osc: Where to listen for OSC: a port on this computer, or ``"HOST:PORT"``.
         osc_send: Where to send meters and state: one such address, or several.
         options: For `start`.
@@ -79,7 +79,9 @@ class Supervisor:
         self._start, self._reconnect, self._options = start, reconnect, options
         self._strips, self._muted, self._bypass = strips or {}, muted, bypass
         self._voice = virtual_mic
-        self._microphone_name = options.get("name", "rtbss") if virtual_mic_name is None else virtual_mic_name
+        # PipeWire shows it to JACK clients under this name, so that must not be the node's own.
+        usual_name = f"{options.get('name', 'rtbss')} microphone"
+        self._microphone_name = usual_name if virtual_mic_name is None else virtual_mic_name
         self._listen, self._send = osc, [osc_send] if isinstance(osc_send, int | str) else osc_send
         self._save_to = None if save_profile is None else Path(save_profile)
         self.run: Session | None = None

@@ -22,6 +22,7 @@ from tools import pulse_rig
 from tools.jack_rig import Rig, delay_of, wait_until
 from tools.osc_traffic import Traffic
 
+NAME, SOURCE = "rtbss microphone", "rtbss.rtbss_microphone"
 OWN_SOURCES = ["speakers.monitor", "microphone"]
 
 
@@ -57,7 +58,7 @@ def live(pulse, tmp_path):
         program.process.wait()
 
 
-def until_it_carries(pulse, levels, source="rtbss"):
+def until_it_carries(pulse, levels, source=SOURCE):
     """Of the two tones."""
 
     def heard():
@@ -81,10 +82,10 @@ def test_a_recorder_hears_the_chosen_person_and_not_the_others(pulse, live, tmp_
     (tmp_path / "call.toml").write_text(f"virtual-mic = 'Anna'\n[stems.{stem + 1}]\nname = 'Anna'")
 
     run = live("rtbss", "--setup", "call.toml", "--file", "talk.wav", "--profile", "room", "--frozen")
-    heard = pulse.record("rtbss", 2, rate)[-span:]
+    heard = pulse.record(SOURCE, 2, rate)[-span:]
     assert (pulse.ask("get-default-source"), pulse.ask("get-default-sink")) == ("microphone", "speakers")
     run.process.terminate()
-    assert "'rtbss' carries Anna" in run.ends()
+    assert "'rtbss microphone' carries Anna" in run.ends()
 
     delay = delay_of(np.tile(heard, 2), talkers[1, :span, 0])
     voices = np.roll(talkers[:, :span], delay, axis=1)
@@ -112,11 +113,11 @@ def test_a_node_feeds_one_of_its_own_name_and_takes_the_choice_over_osc(pulse, s
     with Rig(server, TONES[:RATE], 0) as rig, Traffic(0) as controller:
         options = "node", "--name", "desk", "--buffer", 600, "--virtual-mic", 1, *controller.options
         run = python("-m", "tests.devices.stand_in", *options, **pulse.environment)
-        run.until_it_says("The virtual microphone 'desk' carries Stem 1")
+        run.until_it_says("The virtual microphone 'desk microphone' carries Stem 1")
         for number, microphone in enumerate(rig.microphones, 1):
             rig.client.connect(microphone, f"desk:in_{number}")
         controller.send("/rtbss/virtual_mic", 2)
-        until_it_carries(pulse, [0, SHARE * 0.2], "rtbss_desk")
+        until_it_carries(pulse, [0, SHARE * 0.2], "rtbss.desk_microphone")
         controller.send("/rtbss/quit")
         run.ends()
 
@@ -137,11 +138,11 @@ def test_one_that_a_killed_run_left_is_replaced_and_one_in_use_is_not(pulse, liv
     options = "tests.devices.stand_in", "--file", tones_in(tmp_path), "--virtual-mic", "2"
     killed = live(*options)
     with pytest.raises(rtbss.InputError, match="another run has the virtual microphone"):
-        PipeSource("rtbss")
+        PipeSource(NAME)
     killed.process.kill()
     killed.ends(-signal.SIGKILL)
     run = live(*options)
-    assert pulse.sources() == [*OWN_SOURCES, "rtbss"]
+    assert pulse.sources() == [*OWN_SOURCES, SOURCE]
     until_it_carries(pulse, [0, SHARE * 0.2])
     run.process.send_signal(signal.SIGINT)
     run.ends()
@@ -163,8 +164,8 @@ def test_a_name_stays_text_and_several_can_stand_side_by_side(pulse):
 
 def test_a_call_that_joins_late_hears_nothing_old(pulse, monkeypatch):
     monkeypatch.setattr(pipe_source, "MOST_AHEAD", 10)
-    source = PipeSource("rtbss")
-    pulse.ask("suspend-source", "rtbss", "1")
+    source = PipeSource(NAME)
+    pulse.ask("suspend-source", SOURCE, "1")
     for second in range(3):
         for _ in range(100):
             source.write(np.full(pipe_source.RATE // 100, second))
@@ -175,7 +176,7 @@ def test_a_call_that_joins_late_hears_nothing_old(pulse, monkeypatch):
 
 
 def test_audio_is_passed_on_no_faster_than_it_could_be_heard(pulse, monkeypatch):
-    source, written = PipeSource("rtbss"), []
+    source, written = PipeSource(NAME), []
     monkeypatch.setattr(source._pipe, "write", written.append)
     began = time.monotonic()
     for _ in range(300):
@@ -191,18 +192,18 @@ def test_a_run_that_listens_to_its_own_microphone_is_ended(pulse, tmp_path):
         pytest.raises(DeviceError, match="the input is the virtual microphone"),
         serving(tmp_path, virtual_mic=0) as supervisor,
     ):
-        pulse.record("rtbss", 0.3)  # as another process may
+        pulse.record(SOURCE, 0.3)  # as another process may
         assert supervisor.connected
         with pulsectl.Pulse() as client:
             while supervisor.connected:
-                client.get_peak_sample("rtbss", 0.3)
+                client.get_peak_sample(SOURCE, 0.3)
 
 
 def test_without_a_server_or_on_another_system_it_says_what_is_needed(pulse, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("PULSE_SERVER", f"unix:{pulse.folder}/unused")
         with pytest.raises(DeviceError, match="needs PipeWire or PulseAudio to be running"):
-            PipeSource("rtbss")
+            PipeSource(NAME)
         patch.setattr(sys, "platform", "darwin")
         with pytest.raises(rtbss.InputError, match="BlackHole"):
-            PipeSource("rtbss")
+            PipeSource(NAME)
