@@ -121,7 +121,8 @@ class Profile:
             stem: people[stem].followed_by(one) if stem in people else one for stem, one in later.sources.items()
         }
         spatial = self.posterior.regridded(later.posterior.grid).sources | later.posterior.sources
-        return Profile(dict(sorted(people.items())), replace(later.posterior, sources=spatial), later.room)
+        room = later.room if later.room.covariance.any() else self.room  # a panned mix has none
+        return Profile(dict(sorted(people.items())), replace(later.posterior, sources=spatial), room)
 
     def azimuths(self, positions: np.ndarray | None = None, *, ambix: bool = False) -> dict[int, float]:
         """By stem, where each source is: in degrees from 0 to 360, anticlockwise from the x axis.

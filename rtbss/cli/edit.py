@@ -40,7 +40,8 @@ def edit(folder: Path, merge: tuple[str, ...], drop: tuple[str, ...], names: tup
     with working("Editing", bar=False):
         summary = edit_result(folder, merge=groups, drop=dropped, names=named, **options).summary
     for source in summary["sources"]:
-        facts = [source["name"], f"{sum(end - start for start, end in source['active']):.0f} s"]
+        seconds = sum(end - start for start, end in source["active"])
+        facts = [source["name"], f"speaks for {seconds:.1f} s" if seconds else "silent"]
         facts += [f"at {source['azimuth']:.0f}°"] if source.get("azimuth") is not None else []
         click.echo(common.printable(f"{folder / source['file']}: {', '.join(filter(None, facts))}"))
     for notice in summary["notices"]:

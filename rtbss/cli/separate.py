@@ -1,6 +1,7 @@
 """``rtbss separate``."""
 
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -47,10 +48,16 @@ def separate(inputs: tuple[Path, ...], output: Path, mics: tuple[Path, ...], enc
     from rtbss.files import separate_file, separate_many
 
     common.announce_compilation()
-    with working("Separating") as progress, standard_input(piped, options, encoding) as pipe:
-        if pipe:
+    with working("Separating") as progress, ExitStack() as reading:
+
+        def after_the_pipe(part: float) -> None:
+            reading.close()  # from here on, a signal ends the run and no longer just the pipe
+            if progress:
+                progress(part)
+
+        if pipe := reading.enter_context(standard_input(piped, options, encoding)):
             del options["jobs"], options["scheduler"]
-            show(separate_file(pipe, output, progress=progress, **options))
+            show(separate_file(pipe, output, progress=after_the_pipe, **options))
             return
         outcomes = separate_many(inputs, output, mics=mics, progress=progress, on_outcome=show, **options)
     counts = Counter(outcome.status for outcome in outcomes)

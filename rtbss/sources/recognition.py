@@ -15,6 +15,8 @@ KNOWN_AGAIN = 2.0  # nats for a second stem to be a known person too: lower heal
 
 def odds_of_one(places: Sequence[Place], room: RoomSound) -> np.ndarray:
     """The log odds that each two are one person, by where they are and how they sound, whenever they were heard."""
+    if not room.covariance.any():  # a panned mix has no room to tell its sources from
+        room = RoomSound(room.covariance + np.eye(room.covariance.shape[1], dtype=np.float32))
     return Sketch.of(places, np.zeros((2, len(places), len(places))), room.basis(room.channels())).same_person_again()
 
 
