@@ -1,7 +1,7 @@
 """What every method is given, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -12,6 +12,7 @@ from rtbss.models.gaussian.spatial import SpatialPosterior
 from rtbss.signal.channels import Channels
 from rtbss.signal.wiring import Change
 from rtbss.sources.parts import ActiveSources
+from rtbss.sources.places import Place
 from rtbss.sources.survey import Survey, Surveyor
 from rtbss.transforms.stft import Stft
 
@@ -77,6 +78,7 @@ class Method(ABC):
     Attributes:
         needs_previous: Whether it can tell which stem is whose only from the previous posterior, so that the
             pieces of a recording must be fitted one after another.
+        known: By stem, the people of an earlier recording, who need say less to be found.
     """
 
     sample_rate: int
@@ -84,6 +86,7 @@ class Method(ABC):
     filters: np.ndarray | None = None
     seed: int = 0
     fixed_filters: bool = False
+    known: Mapping[int, Place] | None = None
     needs_previous: ClassVar[bool] = False
 
     @property
@@ -107,4 +110,4 @@ class Method(ABC):
         surveyor = Surveyor(self.stft, channels, self.sources, changes)
         for audio, start in pieces:
             surveyor.hear(audio, start)
-        return surveyor.finish()
+        return surveyor.finish(self.known)

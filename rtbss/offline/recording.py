@@ -120,7 +120,8 @@ def separate_blocks(
         checks.check_most_sources(max_sources, len(filters))
     if profile is not None:
         check_profile(profile, len(channels.gains))
-    chosen = methods.load(method)(sample_rate, sources, filters, seed, bool(fixed_filters))
+    known = profile.sources if profile else None
+    chosen = methods.load(method)(sample_rate, sources, filters, seed, bool(fixed_filters), known)
     with use_cores(cores):
         survey = chosen.survey(scan.stretches(), channels, changes)
         if max_sources and survey.found > max_sources:

@@ -11,7 +11,7 @@ from rtbss.sources.survey import Survey
 
 
 class Reseating:
-    """They are separated blind all the same, so a profile that has gone stale cannot spoil the stems."""
+    """Their covariances are learned anew all the same, so a profile that has gone stale cannot spoil the stems."""
 
     def __init__(self, known: Profile, survey: Survey, least_stems: int) -> None:
         self._known, self._stems = known, known.stems_for(survey)

@@ -1,6 +1,8 @@
 """Runs the tracker over the parts of a recording that were made in a room, and then says who the people are."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +17,10 @@ from rtbss.sources.cells import Cells
 from rtbss.sources.counting import find_sources
 from rtbss.sources.onsets import Onsets
 from rtbss.sources.places import Place
+from rtbss.sources.recognition import recognise
 from rtbss.sources.signatures import RoomSound
 from rtbss.sources.solos import Solos
-from rtbss.sources.tracker import TURNS, Tracker
+from rtbss.sources.tracker import FEWEST_EVENTS, TURNS, Tracker
 from rtbss.transforms.stft import Stft
 
 LEAST_STANDING = 0.8  # of a direction that is offered to the tracker
@@ -75,8 +78,8 @@ class Census:
             name = self._merged_into[name]
         return name
 
-    def people(self) -> list[list[Place]]:
-        """The places of each person who gets a stem."""
+    def people(self, expected: Mapping[int, Place] | None = None) -> list[list[Place]]:
+        """The places of each person who gets a stem. A word or two earns one for somebody who is `expected`."""
         if not self.tracker.places:
             return []
         sketch, most = self.tracker.sketch(), self._count or MAX_SOURCES
@@ -87,4 +90,10 @@ class Census:
             if np.count_nonzero(earning) >= (self._count or 0):
                 break
         ranked, groups = np.lexsort([-found.events, ~earning]), self.tracker.members(labels)
+        if expected and not self._count:
+            heard = {label: reduce(add, groups[label]) for label in ranked if found.events[label] >= FEWEST_EVENTS}
+            stems = recognise(heard, expected, self.tracker.room)
+            unseated = expected.keys() - {stems.get(label) for label in np.flatnonzero(earning).tolist()}
+            earning[[label for label, stem in stems.items() if stem in unseated]] = True
+            ranked = np.lexsort([-found.events, ~earning])
         return [groups[label] for label in ranked[: self._count or min(np.count_nonzero(earning), most)]]

@@ -22,6 +22,8 @@ def odds_of_one(places: Sequence[Place], room: RoomSound) -> np.ndarray:
 
 def recognise(found: Mapping[int, Place], known: Mapping[int, Place], room: RoomSound) -> dict[int, int]:
     """For each stem that was `found`: its person's among those `known`, or the lowest free one while there is one."""
+    if not found:
+        return {}
     here, before = list(found), list(known)
     odds = odds_of_one([*found.values(), *known.values()], room)[: len(here), len(here) :]
     pairs = zip(*linear_sum_assignment(np.maximum(odds, 0), maximize=True), strict=True)

@@ -1,6 +1,6 @@
 """Looks through a recording, and then says which stems it has and what is known of each in every piece."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import repeat
@@ -82,10 +82,10 @@ class Surveyor:
             visits.append(_Visit(stretch, channels, found or Found.nobody(channels)))
         self._visits.append([_with_neighbours(visit, visits) for visit in visits])
 
-    def finish(self) -> Survey:
+    def finish(self, expected: Mapping[int, Place] | None = None) -> Survey:
         """Stems are in order of direction in a clip, and of first appearance in a longer recording."""
         least_frames, grid = MINOR * (self._room_frames + self._panned_frames), self._census.solos.grid
-        groups = self._in_order(self._census.people()) if self._room_frames > least_frames else []
+        groups = self._in_order(self._census.people(expected)) if self._room_frames > least_frames else []
         line_stems = self._line_stems(len(groups)) if self._panned_frames > least_frames else []
         stem_of = {place.name: stem for stem, group in enumerate(groups) for place in group}
         known = {stem: replace(reduce(add, group), stem=stem) for stem, group in enumerate(groups)}

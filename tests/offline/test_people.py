@@ -10,7 +10,7 @@ import rtbss
 from rtbss.files import edit_result, separate_file
 from tests.conversations import NARROW, as_file, conversation
 from tests.meetings import result, rttm, talk
-from tests.recordings import load_stems, save
+from tests.recordings import load_stems, save, snr
 
 
 def stems_of(images, stems):
@@ -45,6 +45,23 @@ def test_people_keep_their_stems_the_absent_too_and_a_newcomer_gets_a_new_one():
     third = as_file(talk(), profile=second.profile)
     assert (stems_of(talk().images, third.stems), third.profile.names) == ([3, 1, 0], {0: "Cy", 3: "Ada"})
     np.testing.assert_array_equal(third.stems[[3, 1, 0]], first().stems[before])
+
+
+def test_someone_known_needs_only_a_word_or_two():
+    brief = among(conversation(0, "array", 3, 16, NARROW), [0, 1]).during(0, 8)
+    assert len(as_file(brief).stems) == 1
+    stems = as_file(brief, profile=first().profile).stems[stems_of(talk().images, first().stems)[:2]]
+    assert min(map(snr, brief.images, stems)) > 8
+
+
+def test_the_sources_of_a_panned_mix_keep_their_stems():
+    gains = np.array([[1, 0.1], [0.7, 0.7], [0.1, 1]])
+    profile = rtbss.separate(talk().images[:, :80000, 0].T @ gains, NARROW).profile
+    assert rtbss.separate(later().images[1:, :80000, 0].T @ gains[1:], NARROW, profile=profile).active.tolist() == [
+        False,
+        True,
+        True,
+    ]
 
 
 def test_names_carry_from_an_edited_folder_into_the_next_recording(tmp_path):
