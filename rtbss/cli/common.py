@@ -86,6 +86,9 @@ latency_option = click.option(
     metavar="MS",
     help="Algorithmic latency; longer separates better.  [default: the method's own]",
 )
+reduction_option = click.option(
+    "--reduction", "reduction_db", type=float, metavar="DB", help="Cut the bleed by no more than this."
+)
 seed_option = click.option(
     "--seed", type=click.IntRange(min=0), default=0, show_default=True, metavar="N", help="Random start."
 )

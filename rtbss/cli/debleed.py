@@ -24,7 +24,7 @@ _UNCHANGED = {
 @click.option(
     "-o", "--output", type=common.FOLDER, default="clean", show_default=True, metavar="DIR", help="Where the tracks go."
 )
-@click.option("--reduction", "reduction_db", type=float, metavar="DB", help="Cut the bleed by no more than this.")
+@common.reduction_option
 @common.track_option
 @click.option("--force", is_flag=True, help="Replace files in DIR. An input is never replaced.")
 def debleed(paths: tuple[Path, ...], output: Path, **options: Any) -> None:

@@ -31,7 +31,8 @@ def describe(run: Session) -> list[str]:
         inputs, outputs = ", ".join(run.input_ports), ", ".join(run.output_ports)
         lines = [f"The node {run.input_name} takes {inputs} at {run.sample_rate} Hz, and gives {outputs}, {later}."]
     elif run.output_name:
-        what = f"A monitor mix of {stems} stems plays" if run.mix else "The stems play"
+        parts = "clean tracks" if run.debleed else "stems"
+        what = f"A monitor mix of {stems} {parts} plays" if run.mix else f"The {parts} play"
         lines.append(f"{what} on {run.output_name}, outputs {listed(run.outputs)}, about {later}.")
     return lines + ([f"Recording to {run.take}."] if run.take else [])
 

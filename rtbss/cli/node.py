@@ -15,8 +15,8 @@ from rtbss.cli.session import run_session, session_options
 def node(**options: Any) -> None:
     """Be a node of a JACK or PipeWire graph.
 
-    Its ports are NAME:in_1..., NAME:stem_1... and NAME:background. It starts unconnected, and states its latency to
-    the graph. On PipeWire, start it as `pw-jack rtbss node`.
+    Its ports are NAME:in_1..., NAME:stem_1... and NAME:background, or with --debleed NAME:out_1... It starts
+    unconnected, and states its latency to the graph. On PipeWire, start it as `pw-jack rtbss node`.
     """
     from rtbss.devices import Node
 

@@ -21,6 +21,8 @@ _OPTIONS = (
     click.option("--mono/--no-mono", help="Record each stem at its strongest microphone only."),
     click.option("--format", type=common.FORMAT, default="wav", help="Of a take. Float WAV, the default, cannot clip."),
     click.option("--duration", type=float, metavar="SECONDS", help="Stop after this long."),
+    click.option("--debleed/--no-debleed", help="Output k is input k, less the other people's voices."),
+    common.reduction_option,
     common.sources_option,
     common.max_sources_option,
     common.method_option,

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 @common.latency_option
 @common.frozen_option
 @click.option("--debleed", is_flag=True, help="Output k is input k, less the other people's voices.")
-@click.option("--reduction", "reduction_db", type=float, metavar="DB", help="Cut the bleed by no more than this.")
+@common.reduction_option
 @file_options
 def stream(
     files: tuple[Path, ...],

@@ -63,12 +63,16 @@ class Live(Session):
         self._prepare_input(self._named_channels)
         patch = self._patch
         self.output_name = patch.output.name if patch.output else None
-        self._choose_outputs(patch.output.outputs if patch.output else 0)
-        self._interface = Interface(patch.input, max(self.channels), patch.output, max(self.outputs, default=0))
+        self._choose_outputs(available := patch.output.outputs if patch.output else 0)
+        outputs = max(self.outputs, default=0)
+        if self.debleed and patch.output_named:  # how many tracks there are is known only after the probe
+            outputs = max(outputs, min(available, len(self.channels)))
+        self._interface = Interface(patch.input, max(self.channels), patch.output, outputs)
         running.callback(self._interface.close)
         opened = self.channels
         if patch.input and self._named_channels is None and len(self.channels) > MIN_CHANNELS:
             self._probe()
+            self._choose_outputs(available)
         muted = not patch.output_named and not self._recording  # a file cannot howl
         self.controls = Controls(routing(self.separator.stem_count, len(self.outputs), self.mix), muted)
         # An input that seemed empty may be a muted microphone, so a take keeps it all the same.

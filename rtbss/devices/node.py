@@ -14,7 +14,9 @@ from rtbss.devices.streams import Streams
 
 
 class Node(Session):
-    """The ports ``in_1``, ... and ``stem_1``, ... and ``background``, unconnected. `Session` has the other options.
+    """The ports ``in_1``, ... and ``stem_1``, ... and ``background``, unconnected.
+
+    With `debleed`, the outputs are ``out_1``, ... `Session` describes that and the other options.
 
     Args:
         name: Of the node. It must be free.
@@ -57,6 +59,8 @@ class Node(Session):
         self.input_ports = [f"in_{number}" for number in self.channels]
         if self.mix:
             self.output_ports = [f"mix_{number}" for number in _numbers(self._mix_outputs)]
+        elif self.debleed:
+            self.output_ports = [f"out_{number}" for number in self.channels]
         else:
             self.output_ports = [*(f"stem_{number}" for number in _numbers(stems)), "background"]
         self.outputs = _numbers(len(self.output_ports))

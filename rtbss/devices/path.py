@@ -43,7 +43,7 @@ class AudioPath(PathBase):
         buffer_ms: float | None = None,
         duration: float | None = None,
         columns: Sequence[int] | None = None,
-        work_seconds: float | None = None,
+        work_seconds: float = math.inf,
     ) -> None:
         """`inputs` and `outputs` are channels of `interface`, from 1. `inputs` may be a recording.
 
@@ -63,7 +63,7 @@ class AudioPath(PathBase):
             assert stream_in
             self._incoming = Capture(stream_in, inputs)
             self._gaps = GapWatch(lambda: interface.now, rate, stream_in.latencies[0])
-        work_seconds = min(work_seconds or math.inf, separator.hop / rate)
+        work_seconds = min(work_seconds, separator.hop / rate)
         self.keeper = DelayKeeper(self._incoming, stream_in, out, work_seconds, buffer_ms) if out else None
         self._dropping = False
         self._max_block = round(MAX_BLOCK_SECONDS * rate)

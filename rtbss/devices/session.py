@@ -5,8 +5,9 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeGuard
+from typing import TYPE_CHECKING, Any, Self, TypeGuard, cast
 
 import numpy as np
 
@@ -27,7 +28,6 @@ from rtbss.storage.names import ALL_INPUTS
 from rtbss.storage.reading import PathLike, Recording, as_paths, check_selection
 from rtbss.storage.recorder import check_format, new_take
 from rtbss.storage.writing import FORMATS
-from rtbss.streaming.hop_cost import hop_seconds
 from rtbss.streaming.stream import compiled
 
 if TYPE_CHECKING:
@@ -47,13 +47,15 @@ class Session:
         duration: Seconds after which it ends.
         buffer_ms: From a frame's arrival to its playing. By default there is none if the work can be done in the
             audio callback, and else the time of a hop's work and a margin.
+        debleed, reduction_db: Run `rtbss.Debleeder` instead. Stem k is then input k, cleaned, and the background is
+            the bleed.
         make_separator: Called like `rtbss.Separator`, in its place.
         settings: For `rtbss.Separator`. `filters` may also be the paths of filter files.
 
     Attributes:
         controls: Solo, mute, gain and bypass.
         separator: Its `frozen`, `relearn` and `profile` may be used while it runs.
-        input_name, output_name, sample_rate, channels, outputs, mix: What is in use.
+        input_name, output_name, sample_rate, channels, outputs, mix, debleed: What is in use.
         take: The folder being recorded into, if any.
         notices: What was chosen on the user's behalf.
         taps: Each is called with every block's stems and background, on the run's thread, and must not wait.
@@ -77,13 +79,19 @@ class Session:
         prepare: Callable[[Self], None] | None = None,
         duration: float | None = None,
         buffer_ms: float | None = None,
+        debleed: bool = False,
+        reduction_db: float | None = None,
         make_separator: "Callable[..., Separator] | None" = None,
         **settings: Any,
     ) -> None:
         check_selection(None, 0, duration)
         if buffer_ms is not None and not 0 < buffer_ms <= MAX_BUFFER_MS:
             raise InputError(f"the buffer must be above 0 and at most {MAX_BUFFER_MS} ms, not {buffer_ms}")
-        self._record, self._mono, self._format = record, mono, format
+        if debleed:
+            make_separator = partial(_track_separator, reduction_db=reduction_db)
+        elif reduction_db is not None:
+            raise InputError("--reduction limits what --debleed cuts, so it needs that")
+        self.debleed, self._record, self._mono, self._format = debleed, record, mono or debleed, format
         self._duration, self._buffer_ms = duration, buffer_ms
         self._make_separator, self._settings = make_separator or rtbss.Separator, settings
         self.notices: list[str] = []
@@ -92,6 +100,8 @@ class Session:
             monitor.warm_up()
             playback.warm_up()
             source, columns = self._open(running)
+            if debleed and self.mix:  # or the mix would put back what was taken out
+                self.controls.mute("background")
             if prepare:
                 prepare(self)
             self._explain()
@@ -172,14 +182,11 @@ class Session:
         self, source: Sequence[int] | Recording, columns: list[int] | None, recorder: RecordingQueue | None
     ) -> PathBase:
         interface, separator, duration = self._interface, self.separator, self._duration
-        rest, hop, work = (self.outputs, self.controls, recorder), compiled(separator), None
-        if hop:
-            work = ROOM_FOR_A_HOP * hop_seconds(
-                self.sample_rate, separator.hop, separator.channels, separator.stem_count
-            )
+        rest, hop = (self.outputs, self.controls, recorder), compiled(separator)
+        work = ROOM_FOR_A_HOP * hop.seconds if hop else math.inf
         stream = interface.input if interface.input is interface.output else None
         if stream and not isinstance(source, Recording) and self._buffer_ms is None:
-            if hop and work and work * math.ceil(stream.period / separator.hop) <= stream.period / self.sample_rate:
+            if hop and work * math.ceil(stream.period / separator.hop) <= stream.period / self.sample_rate:
                 return DirectPath(interface, separator, hop, source, *rest, duration, columns)
             self.notices.append("This is too much work for the audio callback, so it is done behind a buffer.")
         return AudioPath(interface, separator, source, *rest, self._buffer_ms, duration, columns, work)
@@ -199,15 +206,25 @@ class Session:
         check_format(self._format, inputs)
         shape = self.sample_rate, inputs, self.separator.stem_count, columns
         take = new_take(Path(folder))
-        noted = NotedRecorder(
-            self.separator, take, *shape, names=self.controls.names, mono=self._mono, format=self._format
-        )
+        learner = None if self.debleed else self.separator  # its people are not the tracks
+        noted = NotedRecorder(learner, take, *shape, names=self.controls.names, mono=self._mono, format=self._format)
         recorder = RecordingQueue(noted)
         running.callback(recorder.close)
         if columns:
             kept = ALL_INPUTS + FORMATS[self._format].suffix
             self.notices.append(f"In case a microphone was off, {kept} keeps inputs 1 to {inputs}.")
         return recorder
+
+
+def _track_separator(sample_rate: int, channels: int, **settings: Any) -> "Separator":
+    from rtbss.streaming.tracks import TrackSeparator
+
+    given = [settings.pop(name, None) is not None for name in ("sources", "filters")]
+    if any(given) or settings.pop("method", "wiener") != "wiener":
+        raise InputError("--debleed gives one track for each input, and takes no --sources, --method or --filters")
+    for unused in "max_sources", "seed":
+        settings.pop(unused, None)
+    return cast("Separator", TrackSeparator(rtbss.Debleeder(sample_rate, channels, **settings)))
 
 
 def _are_paths(filters: Any) -> TypeGuard[PathLike | Sequence[PathLike]]:

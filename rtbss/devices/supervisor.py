@@ -177,7 +177,8 @@ class Supervisor:
                 if isinstance(stem, int) and stem >= run.separator.stem_count:
                     raise InputError(f"stem {stem + 1} is set up, but there are {run.separator.stem_count} stems")
                 controls.set_strip(stem, strip)
-            for stem, name in (self._options["profile"].names if self._options["profile"] else {}).items():
+            profile = self._options["profile"]
+            for stem, name in (profile.names if profile and not run.debleed else {}).items():
                 if stem not in controls.names:
                     with suppress(InputError):  # the name is set up for another stem
                         controls.rename(stem, name)

@@ -10,12 +10,16 @@ from rtbss.streaming.engine import Hop
 
 
 class Blocks(NamedTuple):
-    """The `hop` that is being gathered and given out, a ring that delays the input as much, and two counts."""
+    """The `hop` that is being gathered and given out, a ring that delays the input as much, and two counts.
+
+    `as_tracks` gives out a stem for each channel, with what the hop's stems leave of it, and those as the background.
+    """
 
     hop: Hop
     delayed: np.ndarray
     frames: np.ndarray
     bad_samples: np.ndarray
+    as_tracks: int = 0
 
     @classmethod
     def of(cls, hop: Hop, latency: int) -> "Blocks":
@@ -35,15 +39,18 @@ def exchange(
     count = min(len(gathered) - filled, len(block) - start)
     for frame in range(count):
         for channel in range(block.shape[1]):
-            sample, rest = block[start + frame, channel], delayed[oldest, channel]
+            sample, late = block[start + frame, channel], delayed[oldest, channel]
             if not abs(sample) < LOUDEST:
                 sample = 0
                 blocks.bad_samples[0] += 1
             gathered[filled + frame, channel] = delayed[oldest, channel] = sample
+            taken = 0.0
             for stem in range(len(ready)):
                 stems[stem, start + frame, channel] = ready[stem, filled + frame, channel]
-                rest -= ready[stem, filled + frame, channel]
-            background[start + frame, channel] = rest
+                taken += ready[stem, filled + frame, channel]
+            background[start + frame, channel] = taken if blocks.as_tracks else late - taken
+            for stem in range(len(stems) if blocks.as_tracks else 0):
+                stems[stem, start + frame, channel] = late - taken if stem == channel else 0
         oldest = oldest + 1 if oldest + 1 < len(delayed) else 0
     for stem in range(len(ready) if count else 0):
         active[stem] |= sounding[stem]

@@ -6,20 +6,17 @@ import numpy as np
 
 from rtbss.kernels import tiles
 from rtbss.models.gaussian.recursive import FilterParameters
-from rtbss.streaming.renderer import WIENER, Renderer
-from rtbss.streaming.stft_engine import WINDOW_MS
-from rtbss.transforms.stft import Stft
+from rtbss.streaming.renderer import Renderer
 
 TRIES = 12  # the quickest counts, as the others may have been interrupted
 
 
-def hop_seconds(sample_rate: int, hop: int, channels: int, stems: int) -> float:
-    """Once every stem has a source, which is the most work."""
-    stft = Stft(sample_rate, WINDOW_MS)
-    bands, unit = stft.grid.bands, np.eye(channels)[:, :, None]
+def quickest_hop(spare: Renderer, bands: int, stems: int) -> float:
+    """The seconds that a renderer takes once so many `stems` have a source. It is of no other use afterwards."""
+    hop, channels = spare.hop.audio.shape
+    unit = np.eye(channels)[:, :, None]
     whitening = tiles.full(np.stack([unit, 0 * unit], axis=2), bands, channels, channels, 2)
-    renderer = Renderer(stft, hop, channels, stems, WIENER, kept_hops=1)
-    renderer.adopt(
+    spare.adopt(
         FilterParameters.nobody()._replace(
             owners=np.arange(stems),
             forward=whitening,
@@ -28,10 +25,10 @@ def hop_seconds(sample_rate: int, hop: int, channels: int, stems: int) -> float:
             noise_amplitude=tiles.full(0.1, bands),
         )
     )
-    renderer.hop.audio[:] = np.random.default_rng(0).standard_normal((hop, channels))
+    spare.hop.audio[:] = np.random.default_rng(0).standard_normal((hop, channels))
     seconds = []
     for _ in range(TRIES):
         began = time.perf_counter()
-        renderer.step()
+        spare.step()
         seconds.append(time.perf_counter() - began)
     return min(seconds)

@@ -13,6 +13,7 @@ from rtbss.profile import Profile
 from rtbss.streaming.engine import EngineSettings
 from rtbss.streaming.handover import HandOver
 from rtbss.streaming.hearing import WINDOW_SECONDS
+from rtbss.streaming.hop_cost import quickest_hop
 from rtbss.streaming.learner import Learner
 from rtbss.streaming.renderer import MASK, WIENER, Renderer
 from rtbss.transforms.stft import Stft
@@ -63,6 +64,10 @@ class StftEngine:
         """All that `step` does beside the hop. Being late with it delays the learning, and nothing else."""
         self._take_over()
         self._follow_hops()
+
+    def work_seconds(self) -> float:
+        """How long a hop takes on this computer, at its quickest and with every stem in use."""
+        return quickest_hop(self._new_renderer(1), self._stft.grid.bands, self._stems)
 
     def relearn(self) -> None:
         self._relearn = True

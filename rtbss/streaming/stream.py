@@ -16,19 +16,22 @@ from rtbss.streaming.stft_engine import StftEngine
 class Compiled(NamedTuple):
     """For a callback that runs a stream in place of `process`: it does `exchange` on `blocks`, and calls `hop`.
 
-    Meanwhile one thread of Python's calls `attend` every few milliseconds, which keeps the learner going.
+    Meanwhile one thread of Python's calls `attend` every few milliseconds, which keeps the learner going, and may
+    ask which stems are `sounding`, given all of them since it last asked. A hop takes at least `seconds`.
     """
 
     blocks: Blocks
     hop: CompiledHop
     attend: Callable[[], None]
+    sounding: Callable[[np.ndarray], np.ndarray]
+    seconds: float
 
 
 class Stream:
     """The base of `Separator`, which describes the attributes."""
 
     def __init__(self, engine: Engine, settings: EngineSettings, frozen: bool = False) -> None:
-        self._engine = engine
+        self._engine, self._settings = engine, settings
         self.sample_rate, self.channels, self.stem_count = settings.sample_rate, settings.channels, settings.stems
         self.frozen, self.learning = frozen, settings.learning
         self.hop, self.latency = engine.hop, engine.delay + engine.hop
@@ -51,6 +54,9 @@ class Stream:
 
     def _flush(self) -> Separation:
         return self._separate(np.zeros((self.latency, self.channels), self._kind))
+
+    def _sounding(self, stems: np.ndarray) -> np.ndarray:
+        return self._blocks.hop.active.copy()
 
     @property
     def bad_samples(self) -> int:
@@ -97,5 +103,7 @@ class Stream:
 def compiled(stream: object) -> Compiled | None:
     """None if its hop needs Python, or if it is only like a `Stream`."""
     if isinstance(stream, Stream) and isinstance(engine := stream._engine, StftEngine):
-        return Compiled(stream._blocks, engine.renderer.compiled(), engine.attend)
+        return Compiled(
+            stream._blocks, engine.renderer.compiled(), engine.attend, stream._sounding, engine.work_seconds()
+        )
     return None

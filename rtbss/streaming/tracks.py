@@ -1,40 +1,47 @@
-"""A de-bled stream in the form of a separated one, so that it is recorded and described as any other."""
-
-from dataclasses import replace
-from typing import Any, Self
+"""A de-bled stream in the form of a separated one, so that it is heard, recorded and described as any other."""
 
 import numpy as np
 
 from rtbss.result import Separation
+from rtbss.signal.activity import CELL_SECONDS, ActivityFollower
+from rtbss.signal.levels import LEAKAGE
 from rtbss.streaming.debleeder import Debleeder
+from rtbss.streaming.stream import Stream
+
+OVER_THE_FLOOR = 10.0  # the power at which a track is more than its room tone; lower keeps soft speech, and rustling
+FLOOR_RISE = 1.01  # in each cell, about 1 dB a second; faster follows a louder room, and a long turn too
 
 
-class TrackSeparator:
+class TrackSeparator(Stream):
     """Stem k is track k, cleaned, and is silent at the other microphones. The background is the bleed.
 
-    All else is the `debleeder`'s.
+    It takes the place of the `debleeder`, whose engine it runs.
     """
 
     def __init__(self, debleeder: Debleeder) -> None:
-        self._debleeder, self.stem_count = debleeder, debleeder.channels
+        super().__init__(debleeder._engine, debleeder._settings, debleeder.frozen)
+        self.stem_count, self._blocks = self.channels, self._blocks._replace(as_tracks=1)
+        self._follower, self._active = ActivityFollower(self.channels, CELL_SECONDS), np.zeros(self.channels, bool)
+        self._unweighed, self._floor = np.zeros((0, self.channels)), np.full(self.channels, np.inf)
 
     def process(self, block: np.ndarray) -> Separation:
-        return _as_stems(self._debleeder._separate(block))
+        return self._with_activity(self._separate(block))
 
     def flush(self) -> Separation:
-        return _as_stems(self._debleeder._flush())
+        return self._with_activity(self._flush())
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._debleeder, name)
+    def _with_activity(self, piece: Separation) -> Separation:
+        piece.active[:] = self._sounding(piece.stems)
+        return piece
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._debleeder.close()
-
-
-def _as_stems(piece: Separation) -> Separation:
-    [bleed], tracks = piece.stems, piece.background
-    own = np.eye(tracks.shape[1], dtype=tracks.dtype)[:, None]
-    return replace(piece, stems=own * tracks, background=bleed, active=np.count_nonzero(tracks, axis=0) > 0)
+    def _sounding(self, stems: np.ndarray) -> np.ndarray:
+        """A track has no gate, so its level must tell."""
+        self._unweighed = np.concatenate([self._unweighed, np.einsum("kfk->fk", stems)])
+        cell, sounded = round(CELL_SECONDS * self.sample_rate), self._active
+        while len(self._unweighed) >= cell:
+            power, self._unweighed = self._unweighed[:cell].var(axis=0), self._unweighed[cell:]
+            self._floor = np.where(power, np.minimum(FLOOR_RISE * self._floor, power), self._floor)
+            own = power > np.maximum(OVER_THE_FLOOR * self._floor, LEAKAGE * power.sum())
+            self._active = self._follower.step(np.sqrt(power * own)[:, None, None])
+            sounded = sounded | self._active
+        return sounded
