@@ -112,7 +112,7 @@ class DirectPath(PathBase):
         for tap in self.taps:
             tap(stems, background)
         self._count(inputs[:, self._columns], unseparated=self.shed == Shed.SEPARATION)
-        self.active = self._compiled.sounding(stems)
+        self.active = self._compiled.sounding(stems, background)
         self._found_anyone = self._found_anyone or bool(self.active.any())
 
     def _fill_gap(self, lost: int) -> None:

@@ -17,13 +17,13 @@ class Compiled(NamedTuple):
     """For a callback that runs a stream in place of `process`: it does `exchange` on `blocks`, and calls `hop`.
 
     Meanwhile one thread of Python's calls `attend` every few milliseconds, which keeps the learner going, and may
-    ask which stems are `sounding`, given all of them since it last asked. A hop takes at least `seconds`.
+    ask which stems are `sounding`, given its output since it last asked. A hop takes at least `seconds`.
     """
 
     blocks: Blocks
     hop: CompiledHop
     attend: Callable[[], None]
-    sounding: Callable[[np.ndarray], np.ndarray]
+    sounding: Callable[[np.ndarray, np.ndarray], np.ndarray]
     seconds: float
 
 
@@ -55,7 +55,7 @@ class Stream:
     def _flush(self) -> Separation:
         return self._separate(np.zeros((self.latency, self.channels), self._kind))
 
-    def _sounding(self, stems: np.ndarray) -> np.ndarray:
+    def _sounding(self, stems: np.ndarray, background: np.ndarray) -> np.ndarray:
         return self._blocks.hop.active.copy()
 
     @property

@@ -22,7 +22,7 @@ class TrackSeparator(Stream):
         super().__init__(debleeder._engine, debleeder._settings, debleeder.frozen)
         self.stem_count, self._blocks = self.channels, self._blocks._replace(as_tracks=1)
         self._follower, self._active = ActivityFollower(self.channels, CELL_SECONDS), np.zeros(self.channels, bool)
-        self._unweighed, self._floor = np.zeros((0, self.channels)), np.full(self.channels, np.inf)
+        self._unweighed, self._floor = np.zeros((0, 2, self.channels)), np.full(self.channels, np.inf)
 
     def process(self, block: np.ndarray) -> Separation:
         return self._with_activity(self._separate(block))
@@ -31,16 +31,17 @@ class TrackSeparator(Stream):
         return self._with_activity(self._flush())
 
     def _with_activity(self, piece: Separation) -> Separation:
-        piece.active[:] = self._sounding(piece.stems)
+        piece.active[:] = self._sounding(piece.stems, piece.background)
         return piece
 
-    def _sounding(self, stems: np.ndarray) -> np.ndarray:
+    def _sounding(self, stems: np.ndarray, background: np.ndarray) -> np.ndarray:
         """A track has no gate, so its level must tell."""
-        self._unweighed = np.concatenate([self._unweighed, np.einsum("kfk->fk", stems)])
+        tracks = np.einsum("kfk->fk", stems)
+        self._unweighed = np.concatenate([self._unweighed, np.stack([tracks, tracks + background], axis=1)])
         cell, sounded = round(CELL_SECONDS * self.sample_rate), self._active
         while len(self._unweighed) >= cell:
-            power, self._unweighed = self._unweighed[:cell].var(axis=0), self._unweighed[cell:]
-            self._floor = np.where(power, np.minimum(FLOOR_RISE * self._floor, power), self._floor)
+            (power, raw), self._unweighed = self._unweighed[:cell].var(axis=0), self._unweighed[cell:]
+            self._floor = np.where(raw, np.minimum(FLOOR_RISE * self._floor, raw), self._floor)
             own = power > np.maximum(OVER_THE_FLOOR * self._floor, LEAKAGE * power.sum())
             self._active = self._follower.step(np.sqrt(power * own)[:, None, None])
             sounded = sounded | self._active
