@@ -102,7 +102,7 @@ class Lineup:
     def __init__(
         self, survey: Survey, columns: Sequence[list[int]], progress: Callable[[float], object] = lambda _: None
     ) -> None:
-        self._survey = survey
+        self.survey = survey
         self._guides = {number: Some(survey.guides[number], some) for number, some in enumerate(columns) if some}
         self._links: dict[tuple[int, int], Clock] = {}
         self.groups = [[number] for number in self._guides]
@@ -144,11 +144,11 @@ class Lineup:
         first, *others = (group[0] for group in self.groups)
         for other in others:
             if cause := self._cause_apart(first, other):
-                names = f"{self._survey.tracks[first].path} and {self._survey.tracks[other].path}"
+                names = f"{self.survey.tracks[first].path} and {self.survey.tracks[other].path}"
                 raise InputError(f"{names} do not match as microphones of one take: they share no sound, and {cause}")
 
     def _cause_apart(self, first: int, second: int) -> str | None:
-        survey = self._survey
+        survey = self.survey
         lag, alike = survey.stated_lag(first, second), survey.alike(first, second)
         if survey.tracks[first].path == survey.tracks[second].path or (alike and lag == 0):
             return None
@@ -167,7 +167,7 @@ class Lineup:
         return take_turns(self._guides[group[0]] for group in self.groups)
 
     def _guesses(self, first: int, second: int) -> list[float]:
-        return [lag, 0.0] if (lag := self._survey.stated_lag(first, second)) else [0.0]
+        return [lag, 0.0] if (lag := self.survey.stated_lag(first, second)) else [0.0]
 
     def _apart(self, first: int, second: int) -> bool:
         return not any(first in group and second in group for group in self.groups)

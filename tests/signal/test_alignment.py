@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rtbss.signal.alignment.clock import Clock
+from rtbss.signal.alignment.drift import fit_drift
 from rtbss.signal.alignment.guide import GUIDE_RATE
+from rtbss.signal.alignment.lags import Lags
 from rtbss.signal.alignment.links import link
 from rtbss.signal.alignment.retiming import Retimer
 from rtbss.signal.alignment.search import find_anchors
@@ -64,6 +66,16 @@ def test_a_dropout_or_a_pause_is_followed(talk, dropped):
     before, after = errors(clock, recorder, 1, 26), errors(clock, recorder, 30, 51)
     assert len(clock.skips()) == 1
     assert np.ptp(np.r_[before, after]) < 0.001
+
+
+@pytest.mark.parametrize("ppm", [0.7, 90])
+def test_hours_with_a_long_silence_get_one_smooth_clock(ppm):
+    rng, times = np.random.default_rng(0), np.r_[0:800:1.024, 4000:4800:1.024]
+    paths = rng.uniform(-0.01, 0.01, 3)[rng.integers(0, 3, len(times) // 8 + 1).repeat(8)[: len(times)]]
+    lags = 1e-6 * ppm * times + paths + 3e-5 * rng.standard_normal(len(times))
+    drift = fit_drift(Lags(times, lags, np.full(len(times), 9.0)))
+    assert drift.steadiness < 0.6
+    assert np.std(drift.clock(times) - times * (1 + 1e-6 * ppm)) < 2e-4
 
 
 def test_one_recorders_tracks_get_no_shift_even_if_someone_walks(talk):

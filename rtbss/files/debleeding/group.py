@@ -11,15 +11,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-import rtbss
 from rtbss.errors import InputError
 from rtbss.files.debleeding.account import BleedMeter, CleanedChannel
+from rtbss.result import Debleeding
 from rtbss.signal.alignment.roles import Role
 from rtbss.storage.reading import side_by_side
 from rtbss.storage.retimed import Retimed
 from rtbss.storage.subtracting import Subtractor
 
 PROGRESS_AFTER_PASS = (0.0, 0.05, 0.35)  # roughly how much of the time has gone after each reading but the last
+
+Model = Callable[[Callable[[], Iterator[np.ndarray]], int], Iterator[Debleeding]]  # as `debleed_blocks`
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,11 @@ class Group:
         self.people = 0
         self.notices: list[str] = []
 
-    def clean(self, reduction_db: float | None, threads: int | None) -> None:
+    def clean(self, model: Model) -> None:
         """Write every member."""
         ways = {k: member.track.way_back(len(microphones(member.roles))) for k, member in self._members.items()}
         try:
-            with closing(self._bleed(reduction_db, threads)) as blocks:
+            with closing(self._bleed(model)) as blocks:
                 for bleed in blocks:
                     for number, way in ways.items():
                         self._subtract(number, way.feed(bleed[:, [track == number for track, _ in self._columns]]))
@@ -64,18 +66,24 @@ class Group:
         for number, way in ways.items():
             self._subtract(number, way.finish())
 
-    def channel(self, number: int, role: Role, first_person: int) -> CleanedChannel:
-        """The account of a microphone or of its copy."""
-        column = self._columns.index((number, role.twin))
-        in_order = list(dict.fromkeys(itertools.chain(*self._owners)))  # so that the first track has the first person
-        in_order.sort(key=self._guests.__contains__)
-        kept = {first_person + place: person for place, person in enumerate(in_order) if person in self._owners[column]}
-        guests = tuple(place for place, person in kept.items() if person in self._guests)
-        return CleanedChannel(role.kind, tuple(kept), guests, *self._meter.levels(column))
+    def channels(self, number: int, first_person: int) -> tuple[CleanedChannel, ...]:
+        """The account of a member. People are numbered in the order of their microphones, and guests last."""
+        in_order = sorted(dict.fromkeys(itertools.chain(*self._owners)), key=self._guests.__contains__)
 
-    def _bleed(self, reduction_db: float | None, threads: int | None) -> Generator[np.ndarray, None, None]:
+        def account(role: Role) -> CleanedChannel:
+            if not role.is_cleaned:
+                return CleanedChannel(role.kind)
+            column = self._columns.index((number, role.twin))
+            kept = {k: person for k, person in enumerate(in_order, first_person) if person in self._owners[column]}
+            guests = tuple(k for k, person in kept.items() if person in self._guests)
+            return CleanedChannel(role.kind, tuple(kept), guests, *self._meter.levels(column))
+
+        return tuple(map(account, self._members[number].roles))
+
+    def _bleed(self, model: Model) -> Generator[np.ndarray, None, None]:
+        """The model's, but none where a track runs alone or not at all."""
         spans = np.rint([self._members[number].track.span for number, _ in self._columns])
-        for part in rtbss.debleed_blocks(self._read, self._rate, reduction_db, threads=threads):
+        for part in model(self._read, self._rate):
             edges = np.unique(np.clip([0, *(spans.ravel() - self._done), np.inf], 0, len(part.bleed))).astype(int)
             bleed = part.bleed.copy()
             for start, end in itertools.pairwise(edges):
@@ -107,7 +115,7 @@ class Group:
         heard = microphones(member.roles)
         spread = np.zeros((len(heard), len(member.roles)), np.float32)
         for channel, role in enumerate(member.roles):
-            if role.kind in ("microphone", "copy"):
+            if role.is_cleaned:
                 spread[heard.index(role.twin), channel] = role.gain
         for block in blocks:
             member.output.subtract(np.dot(block, spread))

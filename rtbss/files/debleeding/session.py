@@ -1,22 +1,25 @@
 """The files of one session, from reading them to putting their cleaned likenesses in place."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
+import rtbss
 from rtbss import checks
 from rtbss.errors import InputError
 from rtbss.files.corpus import find_takes
 from rtbss.files.debleeding.account import Cleaned, CleanedChannel, CleanedTrack
-from rtbss.files.debleeding.group import Group, Member, microphones
+from rtbss.files.debleeding.group import Group, Member, Model, microphones
 from rtbss.files.debleeding.outputs import claim, output_names
+from rtbss.files.job import Progress
 from rtbss.limits import MAX_CHANNELS
 from rtbss.signal.alignment.roles import Role
 from rtbss.storage.choice import Numbers, as_numbers, chosen, offering_tracks
 from rtbss.storage.failures import label_of, naming
 from rtbss.storage.likeness import likeness
-from rtbss.storage.lineup import Lineup, Survey, surveying
+from rtbss.storage.lineup import Lineup, surveying
 from rtbss.storage.publishing import Stage
 from rtbss.storage.reading import PathLike, as_paths, check_distinct
 from rtbss.storage.retimed import Timing, on_one_timeline
@@ -26,8 +29,6 @@ from rtbss.storage.tracks import find_tracks
 
 ALIGNING = 0.1  # its part of the time
 MOST_CHANNELS = 2 * MAX_CHANNELS  # before copies and mixes are known
-
-Progress = Callable[[float], object]
 
 
 def debleed_files(
@@ -60,7 +61,7 @@ def debleed_files(
     session = _Session(tracks, Path(output), bool(numbers), progress or (lambda _: None))
     with claim(Path(output), session.names, inputs, force).replacing(goes=lambda _: False) as stage:
         with naming(label_of(inputs)), offering_tracks(inputs):
-            cleaned = session.clean(stage, reduction_db, threads)
+            cleaned = session.clean(stage, partial(rtbss.debleed_blocks, reduction_db=reduction_db, threads=threads))
         if _states(inputs) != before:
             raise InputError(f"{label_of(inputs)}: a file changed while it was read; is it still recording?")
     return cleaned
@@ -93,108 +94,90 @@ class _Session:
                 checks.check_rate(track.sample_rate)
         self._likenesses = [likeness(track) for track in tracks]
         self.names = output_names(tracks, self._likenesses)
+        self._roles: list[list[Role]] = []
         self._accounts: dict[int, CleanedTrack] = {}
         self._notices: list[str] = []
         self._people = 0
 
-    def clean(self, stage: Stage, reduction_db: float | None, threads: int | None) -> Cleaned:
-        _check_count(sum(track.channels for track in self._tracks), MOST_CHANNELS)
-
-        def aligning(part: float) -> None:
-            self._progress(ALIGNING * part)
-
-        with surveying(self._tracks, stage(self.names[0]).parent, aligning) as survey:
-            if survey.bad:
-                raise InputError(f"{self._tracks[min(survey.bad)].path}: the audio has NaN or infinite samples")
-            roles = survey.roles()
-            columns = [microphones(each) for each in roles]
-            if sum(map(len, columns)) < 2 and len({track.path for track in self._tracks}) == 1:
-                raise InputError(
-                    "mono in effect: its channels are identical or silent; give a file for each microphone"
-                )
-            lineup = Lineup(survey, columns, aligning)
-            groups = self._related(lineup, columns)
-        for place, numbers in enumerate(groups):
-
-            def cleaning(part: float, place: int = place) -> None:
-                self._progress(min(1.0, ALIGNING + (1 - ALIGNING) * (place + part) / len(groups)))
-
-            self._clean_group(stage, survey, lineup, {k: roles[k] for k in numbers}, cleaning, reduction_db, threads)
+    def clean(self, stage: Stage, model: Model) -> Cleaned:
+        lineup, groups = self._line_up(scratch=stage(self.names[0]).parent)
+        for place, group in enumerate(groups):
+            self._clean_group(stage, lineup, group, model, partial(self._report, place, len(groups)))
         for number in range(len(self._tracks)):
             if number not in self._accounts:
-                self._pass_on(stage, number, roles[number])
+                self._pass_on(stage, number)
         self._progress(1.0)
         faults = [f"{track.path.name}: {fault}" for track in self._tracks for fault in sorted(track.faults)]
         accounts = tuple(self._accounts[number] for number in range(len(self._tracks)))
         return Cleaned(accounts, self._people, tuple(dict.fromkeys(faults + self._notices)))
 
-    def _related(self, lineup: Lineup, columns: Sequence[list[int]]) -> list[list[int]]:
-        """The groups that have something to clean. Refuses tracks that are not of one session."""
-        sizes = [sum(len(columns[number]) for number in group) for group in lineup.groups]
-        related = [group for group, size in zip(lineup.groups, sizes, strict=True) if size > 1]
-        if max(sizes, default=0) > MAX_CHANNELS:
-            _check_count(max(sizes), MAX_CHANNELS)
-        if lineup.groups and len(related) != 1 and not any(group[1:] for group in related):
-            lineup.check_one_take()
+    def _line_up(self, scratch: Path) -> tuple[Lineup, list[list[int]]]:
+        """Also the groups that have something to clean. Refuses tracks that are not one session's microphones."""
+
+        def aligning(part: float) -> None:
+            self._progress(ALIGNING * part)
+
+        if (channels := sum(track.channels for track in self._tracks)) < 2:
+            raise InputError("mono, with only one channel; give a file for each microphone")
+        _check_most(channels, MOST_CHANNELS)
+        with surveying(self._tracks, scratch, aligning) as survey:
+            if survey.bad:
+                raise InputError(f"{self._tracks[min(survey.bad)].path}: the audio has NaN or infinite samples")
+            self._roles = survey.roles()
+            columns = [microphones(roles) for roles in self._roles]
+            if sum(map(len, columns)) < 2 and len({track.path for track in self._tracks}) == 1:
+                raise InputError("mono in effect: the channels are identical or silent; give two or more microphones")
+            lineup = Lineup(survey, columns, aligning)
+            sizes = [sum(len(columns[number]) for number in group) for group in lineup.groups]
+            _check_most(max(sizes, default=0), MAX_CHANNELS)
+            related = [group for group, size in zip(lineup.groups, sizes, strict=True) if size > 1]
+            # Linked tracks, or a lone polyphonic file, are a session whatever else lies beside them.
+            if lineup.groups and len(related) != 1 and not any(group[1:] for group in related):
+                lineup.check_one_take()
         if related[1:]:
             sets = "; ".join(" + ".join(self._tracks[number].name for number in group) for group in related)
             self._notices.append(f"these share no sound with each other, and were cleaned apart: {sets}")
-        return related
+        return lineup, related
 
-    def _clean_group(
-        self,
-        stage: Stage,
-        survey: Survey,
-        lineup: Lineup,
-        roles: dict[int, list[Role]],
-        progress: Progress,
-        reduction_db: float | None,
-        threads: int | None,
-    ) -> None:
-        root = lineup.leader(list(roles))
-        clocks = lineup.clocks(root)
+    def _clean_group(self, stage: Stage, lineup: Lineup, numbers: list[int], model: Model, progress: Progress) -> None:
+        leader = lineup.leader(numbers)
+        clocks = lineup.clocks(leader)
         with ExitStack() as stack:
             members = {
-                number: Member(track, roles[number], stack.enter_context(closing(self._open(stage, number))))
-                for number, track in on_one_timeline(survey, clocks).items()
+                number: Member(track, self._roles[number], stack.enter_context(closing(self._open(stage, number))))
+                for number, track in on_one_timeline(lineup.survey, clocks).items()
             }
             group = Group(members, progress)
-            group.clean(reduction_db, threads)
+            group.clean(model)
         for number, member in members.items():
-            track = self._tracks[number]
-            channels = tuple(
-                group.channel(number, role, self._people)
-                if role.kind in ("microphone", "copy")
-                else CleanedChannel(role.kind)
-                for role in member.roles
-            )
-            timing = self._tracks[root].name, Timing.of(clocks[number], survey.seconds(number))
-            self._accounts[number] = CleanedTrack(
-                track.name, track.path, self._folder / self.names[number], channels, *timing
-            )
+            track, output = self._tracks[number], self._folder / self.names[number]
+            timing = self._tracks[leader].name, Timing.of(clocks[number], lineup.survey.seconds(number))
+            channels = group.channels(number, self._people)
+            self._accounts[number] = CleanedTrack(track.name, track.path, output, channels, *timing)
             if clipped := member.output.clipped:
                 self._notices.append(f"{track.name}: {clipped} samples passed full scale, and were held there")
         self._people += group.people
         self._notices += group.notices
 
-    def _pass_on(self, stage: Stage, number: int, roles: Sequence[Role]) -> None:
-        track, heard = self._tracks[number], bool(microphones(roles))
-        channels = tuple(CleanedChannel("unrelated" if r.kind in ("microphone", "copy") else r.kind) for r in roles)
-        written = heard or self._every_track or not track.number
-        if written:
-            with closing(self._open(stage, number)) as output:
-                output.copy()
-        if heard:
+    def _pass_on(self, stage: Stage, number: int) -> None:
+        track, roles = self._tracks[number], self._roles[number]
+        channels = tuple(CleanedChannel("unrelated" if role.is_cleaned else role.kind) for role in roles)
+        if heard := microphones(roles):
             self._notices.append(f"{track.name} shares no sound with any other track, so it comes back as it was")
-        output_path = self._folder / self.names[number] if written else None
-        self._accounts[number] = CleanedTrack(track.name, track.path, output_path, channels)
+        output = None
+        if heard or self._every_track or not track.number:
+            with closing(self._open(stage, number)) as subtractor:
+                subtractor.copy()
+            output = self._folder / self.names[number]
+        self._accounts[number] = CleanedTrack(track.name, track.path, output, channels)
 
     def _open(self, stage: Stage, number: int) -> Subtractor:
         return Subtractor(self._likenesses[number], stage(self.names[number]))
 
+    def _report(self, group: int, groups: int, part: float) -> None:
+        self._progress(min(1.0, ALIGNING + (1 - ALIGNING) * (group + part) / groups))
 
-def _check_count(channels: int, most: int) -> None:
-    if channels < 2:
-        raise InputError("mono, with only one channel; give a file for each microphone")
+
+def _check_most(channels: int, most: int) -> None:
     if channels > most:
         raise InputError(f"there are {channels} channels, and up to {MAX_CHANNELS} microphones are cleaned at once")

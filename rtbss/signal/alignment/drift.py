@@ -5,6 +5,7 @@ differences count here, and only between two lags that the clock nearly explains
 so of the clocks that explain about as many pairs, the stiffest is taken.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,16 +18,17 @@ from rtbss.signal.alignment.lags import HOP, Lags
 
 SWAY_SECONDS = 1e-4  # how far the lag of a seated talker strays
 RATES = np.arange(-500, 501, 10) * 1e-6  # two recorders may err in opposite ways
-KNOT_SECONDS = 3.0
+KNOT_SECONDS = 3.0  # trades sudden changes of rate against time
+SPAN_KNOTS = 600  # fitted at once; trades memory against work at the seams
 PARTNERS = 24  # later windows that each is paired with, ever more sparsely
-FIRST_GAP_SECONDS = 6
+FIRST_GAP_SECONDS = 6  # of the pairs that vote on a rate; longer is sharper, and slower to follow a change
 TELLING_SECONDS = 30  # nearer pairs count less for a clock, since any clock explains them
 GAPS_SECONDS = 8, 20, 60, 180  # pairs further apart join in as the clock gets good enough to match them
 RATE_CHANGE_COST = 2.0  # in pairs, for each step of `RATES`: trades sudden changes of rate against sway
 SUPPLE, STIFFER = 3.0, (1e11, 1e6, 1e4, 2e2)  # what bending costs
 JUDGED_SECONDS = 120  # a clock must do well in every stretch of this length
 GOOD_ENOUGH = 0.85  # of the pairs that the most supple clock explains
-MOST_CREEP, CREEP_RATES, CREEP_BINS = 3e-6, 601, 1 << 14
+MOST_CREEP, CREEP_RATES, CREEP_BINS = 3e-6, 601, 1 << 14  # the rates that are tried over the whole length
 FEW_PAIRS = 8  # a loss of so many is chance
 
 
@@ -38,7 +40,28 @@ class Drift(NamedTuple):
 
 
 def fit_drift(found: Lags) -> Drift:
+    """One span at a time, which bounds the memory."""
     knots = found.times[0] + KNOT_SECONDS * np.arange(np.ptp(found.times) // KNOT_SECONDS + 3)
+    gains, explained = np.full(len(knots) - 1, np.nan), np.zeros(2)
+    for span in np.array_split(np.arange(len(gains)), -(-len(gains) // SPAN_KNOTS)):
+        around = knots[span[0]] - GAPS_SECONDS[-1], knots[span[-1]] + GAPS_SECONDS[-1]
+        if len((near := found.where(np.arange(*np.searchsorted(found.times, around)))).times):
+            first, last = np.searchsorted(knots, near.times[[0, -1]], side="right")
+            leads, by_steady, by_best = _fit_span(near, knots[first - 1 : last + 2])
+            heard = span[(first - 1 <= span) & (span < last)]
+            gains[heard] = np.diff(leads)[heard - (first - 1)]
+            explained += by_steady, by_best
+    known = np.flatnonzero(np.isfinite(gains))
+    leads = np.r_[0, np.cumsum(np.interp(np.arange(len(gains)), known, gains[known]))]
+    steadiness = (explained[0] + FEW_PAIRS) / (explained[1] + FEW_PAIRS)
+    creep, sharpening = _creep(found.times, found.lags - np.interp(found.times, knots, leads))
+    if not (creep or leads.any()):
+        return Drift(Clock.ahead_by(0), 1.0)
+    return Drift(Clock.through(knots, knots + leads + creep * knots), min(steadiness, 1 / sharpening))
+
+
+def _fit_span(found: Lags, knots: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """The leads at the knots, and the pairs that a steady clock and the most supple one explain."""
     guess = _first_guess(found, knots)
 
     def fitted(stiffness: float) -> tuple[np.ndarray, np.ndarray]:
@@ -49,19 +72,11 @@ def fit_drift(found: Lags) -> Drift:
         return leads, pairs.explained(leads)
 
     supple, best = fitted(SUPPLE)
-    enough = GOOD_ENOUGH * best - FEW_PAIRS
-    steady = _Pairs(found, knots, 0 * knots, GAPS_SECONDS[-1]).explained(0 * knots)
-    steadiness = (steady.sum() + FEW_PAIRS) / (best.sum() + FEW_PAIRS)
-    if (steady >= enough).all():
-        leads = 0 * knots
-    else:
-        leads = next((leads for leads, explained in map(fitted, STIFFER) if (explained >= enough).all()), supple)
-    creep, sharpening = _creep(found.times, found.lags - np.interp(found.times, knots, leads))
-    if not leads.any():
-        if not creep:
-            return Drift(Clock.ahead_by(0), 1.0)
-        steadiness = 1 / sharpening
-    return Drift(Clock.through(knots, knots + leads + creep * knots), steadiness)
+    leads, enough = 0 * knots, GOOD_ENOUGH * best - FEW_PAIRS
+    steady = _Pairs(found, knots, leads, GAPS_SECONDS[-1]).explained(leads)
+    if (steady < enough).any():
+        leads = next((stiffer for stiffer, explained in map(fitted, STIFFER) if (explained >= enough).all()), supple)
+    return leads, steady.sum(), best.sum()
 
 
 def _creep(times: np.ndarray, lags: np.ndarray) -> tuple[float, float]:
@@ -92,7 +107,7 @@ def best_path(gains: np.ndarray, costs: np.ndarray) -> np.ndarray:
 
 def _first_guess(found: Lags, knots: np.ndarray) -> np.ndarray:
     """The leads at the knots, from the rates on which near pairs agree."""
-    early, late = pair_up(found, found.lags, FIRST_GAP_SECONDS, RATES[-1])
+    early, late = np.hstack([*pair_up(found, found.lags, FIRST_GAP_SECONDS, RATES[-1])])
     gaps, changes = found.times[late] - found.times[early], found.lags[late] - found.lags[early]
     cells = ((found.times[early] + gaps / 2 - knots[0]) // KNOT_SECONDS).astype(int)
     votes = [np.bincount(cells, _closeness(changes - rate * gaps), len(knots) - 1) for rate in RATES]
@@ -102,19 +117,18 @@ def _first_guess(found: Lags, knots: np.ndarray) -> np.ndarray:
     return np.r_[0, np.cumsum(rates) * KNOT_SECONDS]
 
 
-def pair_up(found: Lags, lags: np.ndarray, longest_gap: float, rate: float = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of peaks with one sign, whose `lags` are no further apart than sway and this `rate` could take them."""
+def pair_up(found: Lags, lags: np.ndarray, longest_gap: float, rate: float = 0) -> Iterator[np.ndarray]:
+    """``(2, pairs)`` of peaks with one sign, whose `lags` are no further apart than sway and `rate` could take them."""
     hop = HOP / GUIDE_RATE
     apart = 2 * (np.ptp(lags) + 1)  # so that one sorted line holds every window and sign
     line = (np.round(found.times / hop) + (found.heights > 0) / 2) * apart + lags
-    order, early, late = line.argsort(), [], []
+    order = line.argsort()
     for hops in np.unique(np.geomspace(2, longest_gap / hop, PARTNERS).astype(int)):
         reach = 4 * SWAY_SECONDS + rate * hops * hop
         low, high = (np.searchsorted(line[order], line + hops * apart + side) for side in (-reach, reach))
-        for further in range((high - low).max()):
-            early.append(np.flatnonzero(low + further < high))
-            late.append(order[low[early[-1]] + further])
-    return np.concatenate([order[:0], *early]), np.concatenate([order[:0], *late])
+        for further in range(max(1, (high - low).max())):
+            early = np.flatnonzero(low + further < high)
+            yield np.array([early, order[low[early] + further]])
 
 
 class _Pairs:
@@ -125,7 +139,7 @@ class _Pairs:
         knot, part = np.divmod(times / KNOT_SECONDS, 1)
         places = np.tile(np.arange(len(times)), 2), np.r_[knot, knot + 1].astype(int)
         at_times = sparse.csr_array((np.r_[1 - part, part], places), (len(times), len(knots)))
-        early, late = pair_up(found, found.lags - at_times @ leads, longest_gap)
+        early, late = np.hstack([*pair_up(found, found.lags - at_times @ leads, longest_gap)])
         self._across, self._changes = at_times[late] - at_times[early], found.lags[late] - found.lags[early]
         self._worth = np.minimum((times[late] - times[early]) / min(TELLING_SECONDS, times[-1] / 4 + 1), 1)
         self._stretches = ((times[early] + times[late]) / 2 // JUDGED_SECONDS).astype(int)

@@ -50,8 +50,9 @@ def _without_echoes(anchors: Sequence[Anchor], guesses: Sequence[float]) -> Sequ
 
 def _recurring(level: Lags) -> np.ndarray:
     """Which clear peaks come again and again, as that of two voices which happen on one pitch does not."""
-    paired = np.concatenate(pair_up(level, level.lags, RECURRING_SECONDS))
-    return (np.bincount(paired, minlength=len(level.times)) > 1) & (np.abs(level.heights) > lags.CLEAR)
+    pairs = pair_up(level, level.lags, RECURRING_SECONDS)
+    partners = sum(np.bincount(some.ravel(), minlength=len(level.times)) for some in pairs)
+    return (partners > 1) & (np.abs(level.heights) > lags.CLEAR)
 
 
 def _keeps_to(guess: float, found: Lags) -> bool:

@@ -20,6 +20,10 @@ class Role(NamedTuple):
     twin: int = 0
     gain: float = 1.0
 
+    @property
+    def is_cleaned(self) -> bool:
+        return self.kind in ("microphone", "copy")
+
 
 def find_roles(guides: Sequence[Guide]) -> list[list[Role]]:
     """For each channel of tracks that started together."""
