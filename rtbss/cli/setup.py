@@ -15,7 +15,9 @@ from rtbss.errors import InputError
 from rtbss.limits import MAX_SOURCES
 
 if TYPE_CHECKING:
-    from rtbss.devices.controls import Strip, Which
+    from rtbss.devices.controls import Which
+
+Fields = dict[str, Any]  # of a `Strip`
 
 LARGEST_BYTES = 2**20
 TABLES = "stems", "background"
@@ -31,7 +33,7 @@ DISPLACES = {
 }
 
 
-def _load(ctx: click.Context, _option: click.Parameter, path: Path | None) -> "dict[Which, Strip]":
+def _load(ctx: click.Context, _option: click.Parameter, path: Path | None) -> "dict[Which, Fields]":
     """Make the file's options the command's defaults, and return its strips."""
     if path is None:
         return {}
@@ -125,15 +127,15 @@ def _beside(folder: Path, path: str) -> str:
     return str(Path.home() / path[2:] if path.startswith(("~/", "~\\")) else folder / path)
 
 
-def _strips(stems: Any, background: Any) -> "dict[Which, Strip]":
+def _strips(stems: Any, background: Any) -> "dict[Which, Fields]":
     numbers = [str(number) for number in range(1, MAX_SOURCES + 1)]
     if not isinstance(stems, dict) or not set(stems) <= set(numbers):
         raise InputError(f"each stem has a table of its own, from [stems.1] to [stems.{MAX_SOURCES}]")
-    strips: dict[Which, Strip] = {int(number) - 1: _strip(f"stems.{number}", stems[number]) for number in stems}
+    strips: dict[Which, Fields] = {int(number) - 1: _strip(f"stems.{number}", stems[number]) for number in stems}
     return strips | {"background": _strip("background", background)}
 
 
-def _strip(title: str, table: Any) -> "Strip":
+def _strip(title: str, table: Any) -> Fields:
     from rtbss.devices.controls import Strip
     from rtbss.storage.failures import naming
 
@@ -146,7 +148,9 @@ def _strip(title: str, table: Any) -> "Strip":
                 raise _unknown(key, keys, "this table", ". Options go above the first table")
             if key in ("solo", "mute"):
                 _truth(key, value)
-        return Strip(**{STRIP_KEYS[key]: value for key, value in table.items()})
+        fields = {STRIP_KEYS[key]: value for key, value in table.items()}
+        Strip(**fields)  # which checks them
+    return fields
 
 
 def _truth(key: str, value: Any) -> bool:

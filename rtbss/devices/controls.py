@@ -5,7 +5,7 @@ import threading
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Final, Literal
+from typing import Any, Final, Literal
 
 import numpy as np
 
@@ -87,24 +87,25 @@ class Controls:
 
     def solo(self, stem: Which, on: bool = True) -> None:
         """While any stems are soloed, only they are heard."""
-        self._change(stem, soloed=bool(on))
+        self.change(stem, soloed=bool(on))
 
     def mute(self, stem: Which, on: bool = True) -> None:
         """Silence one stem, even if it is soloed."""
-        self._change(stem, muted=bool(on))
+        self.change(stem, muted=bool(on))
 
     def set_gain(self, stem: Which, decibels: float) -> None:
         """From -60 to +24 dB."""
-        self._change(stem, gain_db=float(decibels))
+        self.change(stem, gain_db=float(decibels))
 
     def strip(self, stem: Which) -> Strip:
         """All of one stem's settings."""
         return self.strips[self._index(stem)]
 
-    def set_strip(self, stem: Which, strip: Strip) -> None:
-        """Change them all at once. No two stems may have the same name."""
+    def change(self, stem: Which, **settings: Any) -> None:
+        """Set several fields of its `Strip` at once. No two stems may have the same name."""
         index = self._index(stem)
         with self._changing:
+            strip = replace(self.strips[index], **settings)
             if strip.name != self.strips[index].name:
                 checked_names({stem: name for stem, name in (self.names | {index: strip.name}).items() if name})
             self.strips[index] = replace(strip, gain_db=float(strip.gain_db))
@@ -117,7 +118,7 @@ class Controls:
 
     def rename(self, stem: int, name: str) -> None:
         """An empty name takes the old one away."""
-        self._change(stem, name=name)
+        self.change(stem, name=name)
 
     def label(self, voice: Voice) -> str:
         """What to call it: its name, or else its number."""
@@ -181,10 +182,6 @@ class Controls:
         if stem != "background" and stem not in range(stems):
             raise InputError(f"a stem is an index from 0 to {stems - 1}, or 'background', unlike {stem!r}")
         return stems if stem == "background" else int(stem)
-
-    def _change(self, stem: Which, **settings: float | str) -> None:
-        with self._changing:
-            self.set_strip(stem, replace(self.strip(stem), **settings))  # type: ignore[arg-type]
 
     def _update(self) -> None:
         with self._changing:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rtbss.devices import portaudio
-from rtbss.devices.controls import Strip, Which
+from rtbss.devices.controls import Which
 from rtbss.devices.live import Live
 from rtbss.devices.osc import OscRemote
 from rtbss.devices.osc_link import Address
@@ -36,7 +36,7 @@ class Supervisor:
             PortAudio, which ends any other stream of this process.
         profile: A profile, or its file. The file may be missing if it is also `save_profile`.
         save_profile: Where to save the profile, every minute and at the end.
-        strips: The names, gains, solos and mutes to start with, by index or ``"background"``.
+        strips: What to start with, as fields of `Strip`, by index or ``"background"``.
             A stem without a name takes the profile's.
         muted, bypass: Those switches at the start. By default, the run decides whether it is muted.
         virtual_mic: Make a virtual microphone, which carries the stem of this index or name, or ``"voices"``.
@@ -61,7 +61,7 @@ class Supervisor:
         reconnect: bool = False,
         profile: Profile | PathLike | None = None,
         save_profile: PathLike | None = None,
-        strips: Mapping[Which, Strip] | None = None,
+        strips: Mapping[Which, Mapping[str, Any]] | None = None,
         muted: bool | None = None,
         bypass: bool = False,
         virtual_mic: int | str | None = None,
@@ -173,10 +173,10 @@ class Supervisor:
             controls.take_over(self.run.controls)
             controls.muted |= may_howl  # the system's default was headphones, perhaps, and is now speakers
         else:
-            for stem, strip in self._strips.items():
+            for stem, settings in self._strips.items():
                 if isinstance(stem, int) and stem >= run.separator.stem_count:
                     raise InputError(f"stem {stem + 1} is set up, but there are {run.separator.stem_count} stems")
-                controls.set_strip(stem, strip)
+                controls.change(stem, **settings)
             profile = self._options["profile"]
             for stem, name in (profile.names if profile and not run.debleed else {}).items():
                 if stem not in controls.names:

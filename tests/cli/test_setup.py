@@ -7,7 +7,6 @@ import pytest
 from click.testing import CliRunner
 
 from rtbss.cli import main, session
-from rtbss.devices import Strip
 
 SETUP = """
 input-device = "scarlett"   # the interface
@@ -52,7 +51,7 @@ def test_it_gives_what_the_command_line_would_with_paths_beside_the_file(options
     paths = ["--record", tmp_path / "takes", "--profile", Path.home() / "studio.profile"]
     paths += ["--filters", tmp_path / "a.wav", tmp_path / "b.wav"]
     expected = options("", *typed.split(), *map(str, paths), "--osc-send", "9001", "--osc-send", "tablet:9000")
-    strips = {1: Strip(-3, soloed=True, name="Zoë 👩\u200d🔬"), "background": Strip(muted=True)}
+    strips = {1: {"gain_db": -3, "soloed": True, "name": "Zoë 👩\u200d🔬"}, "background": {"muted": True}}
     assert options(SETUP) == expected | {"strips": strips}
     assert options("\ufeff" + SETUP.replace("\n", "\r\n")) == options(SETUP)
 

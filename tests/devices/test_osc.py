@@ -31,7 +31,7 @@ def message(address, *values):
 
 def desk():
     controls = Controls(np.eye(4, 2))
-    controls.set_strip(1, Strip(name="Anna"))
+    controls.rename(1, "Anna")
     controls.virtual_mic = "voices"
     return SimpleNamespace(controls=controls, separator=StandIn(8000, 2))
 
@@ -45,7 +45,7 @@ def receive(run, datagram):
 def remote(tmp_path):
     with (
         Traffic(0) as controller,
-        serving(tmp_path, osc=controller.port, osc_send=controller.own_port, strips={1: Strip(name="Anna")}) as running,
+        serving(tmp_path, osc=controller.port, osc_send=controller.own_port, strips={1: {"name": "Anna"}}) as running,
     ):
         yield controller, running
 

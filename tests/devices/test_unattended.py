@@ -85,7 +85,7 @@ def test_a_reconnect_keeps_what_was_learned_and_the_duration_counts_the_wait(tmp
             run.separator.frozen = run.controls.bypass = True
         raise DeviceError("lost")
 
-    watched = Supervisor(start, reconnect=True, duration=1.5, strips={1: Strip(3, name="Anna")})
+    watched = Supervisor(start, reconnect=True, duration=1.5, strips={1: {"gain_db": 3, "name": "Anna"}})
     with pytest.raises(DeviceError, match="gone"):
         watched.serve(attend, lambda cause: causes.append(str(cause)))
     assert causes == ["lost", "lost", "gone"]
@@ -139,6 +139,13 @@ def test_names_come_from_the_setup_or_else_the_profile_and_reach_the_turns(live,
     end = json.loads(live("--setup setup.toml --json").stdout.splitlines()[-1])
     assert [strip["name"] for strip in end["strips"][:3]] == ["Anna", "Cleo", ""]
     assert {line.split()[7] for line in (tmp_path / "take_001/turns.rttm").read_text().splitlines()} == {"Anna", "Cleo"}
+
+
+def test_a_setup_changes_only_what_it_names():
+    controls = Controls(np.eye(3, 2))
+    controls.mute("background")  # as in a mix of de-bled tracks
+    Supervisor(strips={"background": {"gain_db": -6}})._prepare(SimpleNamespace(controls=controls))
+    assert controls.strip("background") == Strip(-6, muted=True)
 
 
 def test_relearning_drops_the_names_that_the_profile_gave():

@@ -11,7 +11,7 @@ import soundfile
 
 import rtbss
 from rtbss.cli.console_link import obey
-from rtbss.devices import Controls, DeviceError, Strip, pipe_source, virtual_microphone
+from rtbss.devices import Controls, DeviceError, pipe_source, virtual_microphone
 from rtbss.devices.pipe_source import PipeSource
 from rtbss.devices.virtual_microphone import VoiceMix
 from rtbss.files.demo import demo_images
@@ -96,7 +96,7 @@ def test_a_recorder_hears_the_chosen_person_and_not_the_others(pulse, live, tmp_
 
 
 def test_it_follows_the_choice_and_the_mutes_and_outlasts_its_server(pulse, tmp_path):
-    with serving(tmp_path, virtual_mic="voices", strips={0: Strip(-6)}) as supervisor:
+    with serving(tmp_path, virtual_mic="voices", strips={0: {"gain_db": -6}}) as supervisor:
         until_it_carries(pulse, SHARE * np.array([0.2, 0.2]))
         obey(supervisor.run, ("virtual_mic", 1))
         until_it_carries(pulse, [0, SHARE * 0.2])
