@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _UNCHANGED = {
     "mix": "a mix of other channels",
+    "repeat": "the same as an earlier track",
     "silent": "silent",
     "unrelated": "shares no sound with the others",
 }

@@ -66,7 +66,7 @@ def for_separation(tracks: list[Track]) -> tuple[list[Track], str]:
         kinds = [{role.kind for role in roles} for roles in survey.roles()]
     used = [track for track, kind in zip(tracks, kinds, strict=True) if "microphone" in kind] or [wide]
     numbers = ",".join(str(track.number) for track in used)
-    return used, f"{several}; those that are no mix and not silent were used ({numbers}){listing(tracks)}"
+    return used, f"{several}; those with a sound of their own were used ({numbers}){listing(tracks)}"
 
 
 def _has_two_signals(track: Track) -> bool:

@@ -63,7 +63,8 @@ class Survey:
         for first in range(len(self.tracks)):
             if first not in roles:
                 family = [k for k in range(first, len(self.tracks)) if k not in roles and self.alike(first, k)]
-                roles.update(zip(family, find_roles([self.guides[k] for k in family]), strict=True))
+                found = find_roles([self.guides[k] for k in family], [self.tracks[k].path for k in family])
+                roles.update(zip(family, found, strict=True))
         return [roles[number] for number in range(len(self.tracks))]
 
 

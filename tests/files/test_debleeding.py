@@ -164,9 +164,10 @@ def test_a_callers_feed_is_linked_through_the_microphone_that_hears_it(tmp_path,
     assert [track.timing.start for track in cleaned.tracks] == pytest.approx([0, 2, 1], abs=0.01)
 
 
-def test_a_track_that_shares_no_sound_comes_back_as_it_was(tmp_path, heard, talk, own):
+@pytest.mark.parametrize("channels", [1, 2])
+def test_a_track_that_shares_no_sound_comes_back_as_it_was(tmp_path, heard, talk, channels):
     room = talk.images[:2, :, :2].sum(axis=0)
-    paths = [save(tmp_path / f"{k}.wav", sound) for k, sound in enumerate([*room.T, own[999:, 2]])]
+    paths = [save(tmp_path / f"{k}.wav", sound) for k, sound in enumerate([*room.T, talk.images[2, 999:, :channels]])]
     cleaned = debleed_files(paths, "out")
     assert [track.channels[0].role for track in cleaned.tracks] == ["microphone", "microphone", "unrelated"]
     assert "2.wav shares no sound" in cleaned.notices[0]
@@ -229,10 +230,11 @@ def test_a_recorders_mix_stays_and_a_copy_is_cleaned_with_its_microphone(tmp_pat
 @pytest.fixture(scope="module")
 def screen_recording(tmp_path_factory, mix):
     folder, arguments = tmp_path_factory.mktemp("obs"), []
-    tracks = {"Mix": mix[:, 0] + mix[:, 1], "Alice": mix[:, 0], "Bob": mix[:, 1], "Desktop": 0 * mix[:, 0]}
+    alice, bob = mix[: 10 * RATE, [0, 0]], mix[: 10 * RATE, [1, 1]]
+    tracks = {"Mix": alice + bob, "Alice": alice, "Bob": bob, "Desktop": 0 * bob, "Again": bob}
     for number, (title, sound) in enumerate(tracks.items()):
-        arguments[:0] = ["-i", save(folder / f"{title}.wav", np.tile(sound[: 10 * RATE, None], 2))]
-        arguments += ["-map", 4 - number, f"-metadata:s:a:{number}", f"title={title}"]
+        arguments[:0] = ["-i", save(folder / f"{title}.wav", sound)]
+        arguments += ["-map", len(tracks) - number, f"-metadata:s:a:{number}", f"title={title}"]
     ffmpeg(*VIDEO, *arguments, "-map", 0, "-c:a", "aac", "-timecode", "01:00:00:05", folder / "show.mkv")
     return folder / "show.mkv"
 
@@ -247,11 +249,18 @@ def test_a_screen_recordings_microphones_are_found(tmp_path, heard, screen_recor
 
 
 @pytest.mark.parametrize("command", ["debleed", "separate"])
-@pytest.mark.parametrize("choice", ["2", "2,5"])
+@pytest.mark.parametrize("choice", ["2", "2,6"])
 def test_a_refusal_lists_the_tracks(heard, screen_recording, command, choice):
     result = run(command, screen_recording, "--track", choice)
     assert result.exit_code == 1
     assert '2 "Alice" (2 ch), 3 "Bob"' in result.stderr
+
+
+def test_a_stereo_mix_is_known_though_it_holds_more_than_the_tracks(tmp_path, heard, mix):
+    music = np.random.default_rng(0).standard_normal((len(mix), 2)) @ [[0.02, 0.01], [0.01, 0.02]]
+    tracks = {"mix": mix[:, :1] + mix[:, 1:2] + music, "a": mix[:, 0], "b": mix[:, 1]}
+    cleaned = debleed_files([save(tmp_path / f"{name}.wav", sound) for name, sound in tracks.items()], "out")
+    assert [each.role for track in cleaned.tracks for each in track.channels] == ["mix"] * 2 + ["microphone"] * 2
 
 
 def test_namesakes_are_told_apart(tmp_path, heard, mix):

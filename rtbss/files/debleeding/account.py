@@ -18,15 +18,15 @@ class CleanedChannel:
 
     Attributes:
         role: A ``"microphone"`` is cleaned, and a ``"copy"`` of one in its own track likewise. The others come back as
-            they were: a ``"mix"`` of other channels, a ``"silent"`` one, and an ``"unrelated"`` one, which shares no
-            sound with any.
+            they were: a ``"mix"`` of other channels, a ``"repeat"`` of a video's earlier track, a ``"silent"`` one,
+            and an ``"unrelated"`` one, which shares no sound with any.
         owners: The people whose voices it keeps, numbered from 0. None at a spare microphone.
         guests: Those of them who have no microphone, and are kept at the nearest so as not to be lost.
         bleed_db: The level of what was taken out, against the whole channel's. None if that is nothing.
         cut_db: By how much the channel fell where the bleed was: the median, weighted by the bleed's energy.
     """
 
-    role: Literal["microphone", "copy", "mix", "silent", "unrelated"]
+    role: Literal["microphone", "copy", "repeat", "mix", "silent", "unrelated"]
     owners: tuple[int, ...] = ()
     guests: tuple[int, ...] = ()
     bleed_db: float | None = None

@@ -85,7 +85,8 @@ class Group:
         spans = np.rint([self._members[number].track.span for number, _ in self._columns])
         for part in model(self._read, self._rate):
             edges = np.unique(np.clip([0, *(spans.ravel() - self._done), np.inf], 0, len(part.bleed))).astype(int)
-            bleed = part.bleed.copy()
+            if not np.isfinite(bleed := part.bleed.copy()).all():
+                raise InputError(f"the model failed near {self._done / self._rate:.0f} s, so nothing was written")
             for start, end in itertools.pairwise(edges):
                 running = (spans[:, 0] <= self._done + start) & (self._done + start < spans[:, 1])
                 bleed[start:end, ~running | (running.sum() < 2)] = 0

@@ -128,16 +128,25 @@ class _Session:
             if sum(map(len, columns)) < 2 and len({track.path for track in self._tracks}) == 1:
                 raise InputError("mono in effect: the channels are identical or silent; give two or more microphones")
             lineup = Lineup(survey, columns, aligning)
-            sizes = [sum(len(columns[number]) for number in group) for group in lineup.groups]
-            _check_most(max(sizes, default=0), MAX_CHANNELS)
-            related = [group for group, size in zip(lineup.groups, sizes, strict=True) if size > 1]
-            # Linked tracks, or a lone polyphonic file, are a session whatever else lies beside them.
-            if lineup.groups and len(related) != 1 and not any(group[1:] for group in related):
-                lineup.check_one_take()
+            related = self._related(lineup, columns)
         if related[1:]:
             sets = "; ".join(" + ".join(self._tracks[number].name for number in group) for group in related)
             self._notices.append(f"these share no sound with each other, and were cleaned apart: {sets}")
         return lineup, related
+
+    def _related(self, lineup: Lineup, columns: Sequence[list[int]]) -> list[list[int]]:
+        linked = any(group[1:] for group in lineup.groups)
+        related = []
+        for group in lineup.groups:
+            _check_most(size := sum(len(columns[number]) for number in group), MAX_CHANNELS)
+            # Beside the session's microphones, a lone pair of channels is a guest or music in stereo.
+            beside = linked or (self._tracks[group[0]].number and lineup.groups[1:])
+            if group[1:] or size > (2 if beside else 1):
+                related.append(group)
+        # Linked tracks, or one polyphonic file, are a session whatever else lies beside them.
+        if lineup.groups and not linked and len(related) != 1:
+            lineup.check_one_take()
+        return related
 
     def _clean_group(self, stage: Stage, lineup: Lineup, numbers: list[int], model: Model, progress: Progress) -> None:
         leader = lineup.leader(numbers)

@@ -10,13 +10,13 @@ from rtbss.signal.alignment.guide import Guide, stretches
 
 COPY = 1e-4  # of a channel's power may be its own, for it to be a copy; a lossy codec adds about that
 MIXED = 0.03  # likewise for a mix, which may also have been limited
-UNITY = 0.05  # how close to 1 the gains are in a mix that holds more than the tracks, as a screen recorder's does
+UNITY = 0.1  # how close to 1 the gains are in a mix that holds more than the tracks, as a screen recorder's does
 
 
 class Role(NamedTuple):
-    """A copy is `gain` times channel `twin` of the same track."""
+    """A copy is `gain` times channel `twin` of the same track. A repeat copies an earlier track of its file."""
 
-    kind: Literal["microphone", "copy", "mix", "silent"]
+    kind: Literal["microphone", "copy", "repeat", "mix", "silent"]
     twin: int = 0
     gain: float = 1.0
 
@@ -25,25 +25,33 @@ class Role(NamedTuple):
         return self.kind in ("microphone", "copy")
 
 
-def find_roles(guides: Sequence[Guide]) -> list[list[Role]]:
-    """For each channel of tracks that started together."""
+def find_roles(guides: Sequence[Guide], files: Sequence[object]) -> list[list[Role]]:
+    """For each channel of tracks that started together. `files` tells which tracks lie in one."""
     products = _products(guides)
     levels = np.sqrt(products.diagonal())
     likeness = products / np.maximum(np.outer(levels, levels), 1e-300)
     copies = 1 - likeness**2 < COPY
+    tracks = np.repeat(np.arange(len(guides)), [guide.channels for guide in guides])
+    distinct = (levels > 0) & ~np.tril(copies, -1).any(axis=1)
 
-    def role(channel: int, first: int) -> Role:
+    def is_mix(channel: int) -> bool:
+        # A stereo mix's other side stands in for the parts, so it is tried without its own track too.
+        sets = distinct & ~copies[channel], distinct & (tracks != tracks[channel])
+        return any(others.sum() > 1 and _is_mix(likeness, levels, channel, np.flatnonzero(others)) for others in sets)
+
+    def role(channel: int) -> Role:
         if not levels[channel]:
             return Role("silent")
-        others = np.flatnonzero(~copies[channel] & ~np.tril(copies, -1).any(axis=1) & (levels > 0))
-        if len(others) > 1 and _is_mix(likeness, levels, channel, others):
+        track, same = tracks[channel], np.flatnonzero(copies[channel])
+        if is_mix(same[0]):
             return Role("mix")
-        twin = first + int(copies[channel, first:].argmax())
-        gain = products[channel, twin] / products[twin, twin]
-        return Role("microphone" if twin == channel else "copy", twin - first, float(gain))
+        if any(other < track and files[other] == files[track] for other in tracks[same]):
+            return Role("repeat")
+        twin = same[tracks[same] == track][0]
+        gain = float(products[channel, twin] / products[twin, twin])
+        return Role("microphone" if twin == channel else "copy", int(twin - np.argmax(tracks == track)), gain)
 
-    firsts = np.cumsum([0, *(guide.channels for guide in guides)])
-    return [[role(first + k, first) for k in range(g.channels)] for g, first in zip(guides, firsts, strict=False)]
+    return [[role(int(channel)) for channel in np.flatnonzero(tracks == track)] for track in range(len(guides))]
 
 
 def _products(guides: Sequence[Guide]) -> np.ndarray:
