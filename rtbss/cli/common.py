@@ -11,13 +11,11 @@ import click
 
 from rtbss.limits import MAX_SOURCES
 from rtbss.methods import METHODS
+from rtbss.storage.names import UNPRINTABLE
 
 LIST_OPTIONS = ("--filters", "--mics")  # these take every value up to the next option
 PATH = click.Path(path_type=Path, readable=False)  # unchecked: the files layer says what is wrong
 FORMAT = click.Choice(("wav", "wav24", "wav16", "flac", "flac16"))
-
-# Control codes, undecodable bytes, line breaks and direction overrides.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
 
 
 class ChannelList(click.ParamType):
@@ -105,7 +103,7 @@ track_option = click.option("--track", type=ChannelList("track"), help="A video'
 
 def printable(text: object) -> str:
     """`text` on one line, with everything that a terminal would obey spelled out."""
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
+    return UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
 
 
 def say(text: object) -> None:

@@ -9,7 +9,9 @@ from rtbss.files.pipe import RawInput
 from rtbss.files.separating import separate_file
 from rtbss.files.settings import Settings
 from rtbss.files.spoken import read_turns
-from rtbss.files.streaming import StreamSettings, stream_blocks, stream_file, stream_pipe
+from rtbss.files.stream_pieces import stream_blocks
+from rtbss.files.stream_settings import StreamSettings
+from rtbss.files.streaming import stream_file, stream_pipe
 from rtbss.files.wav_pipe import WavInput
 from rtbss.storage.reading import Recording, read_audio
 from rtbss.storage.writing import write_audio

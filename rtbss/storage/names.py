@@ -17,6 +17,9 @@ NOTE_FILE = re.compile("|".join(map(re.escape, (SUMMARY, REPORT, TURNS, LABELS, 
 RESULT_FILE = re.compile(rf"(source_\d+|dry_\d+|background)\.(wav|flac)|{NOTE_FILE.pattern}", re.IGNORECASE)
 FILTER_FILE = re.compile(rf"filter_[1-{MAX_SOURCES}]\.wav", re.IGNORECASE)
 
+# Control codes, undecodable bytes, line breaks and direction overrides.
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
+
 
 def stem_names(sources: int) -> list[str]:
     """Each source's name, and then the background's."""

@@ -7,11 +7,10 @@ from collections.abc import Mapping
 from rtbss.errors import InputError
 from rtbss.signal.activity import Intervals
 from rtbss.signal.turns import in_order
-from rtbss.storage.names import LABELS, TURNS
+from rtbss.storage.names import LABELS, TURNS, UNPRINTABLE
 from rtbss.storage.publishing import Stage
 
 LONGEST_NAME = 100
-_NOT_ON_A_LINE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
 _TAKEN = re.compile(r"(source[_ ])?\d+|background", re.IGNORECASE)  # these stand for stems that have no name
 # pyannote reads RTTM with pandas, to which these are missing values.
 _MISSING = re.compile(r"-?(NaN|nan|1\.#IND|1\.#QNAN)|#?(N/A|NA)|<NA>|n/a|NULL|null|None|")
@@ -21,7 +20,7 @@ def checked_names(names: Mapping[int, str]) -> dict[int, str]:
     """Without the space around them. Any text on one line is a name, if no other stem goes by it."""
     checked: dict[int, str] = {}
     for stem, name in names.items():
-        if not isinstance(name, str) or not 0 < len(name.strip()) <= LONGEST_NAME or _NOT_ON_A_LINE.search(name):
+        if not isinstance(name, str) or not 0 < len(name.strip()) <= LONGEST_NAME or UNPRINTABLE.search(name):
             raise InputError(f"a name is one line of text, of up to {LONGEST_NAME} letters, unlike {name!r}")
         name = unicodedata.normalize("NFC", name.strip())
         if _TAKEN.fullmatch(_field(name)):
@@ -54,5 +53,5 @@ def write_turns(stage: Stage, recording: str, activity: Mapping[int, Intervals],
 
 def _field(text: str) -> str:
     """RTTM parts its fields by white space, and has no way to quote."""
-    word = re.sub(r'[\s"]', "_", _NOT_ON_A_LINE.sub("_", text))
+    word = re.sub(r'[\s"]', "_", UNPRINTABLE.sub("_", text))
     return word + "_" * bool(_MISSING.fullmatch(word))

@@ -7,7 +7,7 @@ import pytest
 
 import rtbss
 from tests.conversations import NARROW, conversation
-from tests.recordings import RATE, RTBSS, load, mixture, program, run, save, snapshot, total
+from tests.recordings import RATE, RTBSS, ffmpeg, load, mixture, program, run, save, snapshot, total
 
 PIPE = ["stream", "--rate", str(RATE), "--channels", "2", "--sources", "2"]
 
@@ -113,3 +113,13 @@ def test_with_debleed_output_k_is_input_k_cleaned_in_a_pipe_and_in_a_folder(tmp_
     run("stream", save(tmp_path / "take.wav", audio, NARROW), *command[5:], "-o", tmp_path)
     for folder in "stream", "take":
         np.testing.assert_array_equal(np.hstack([load(tmp_path / folder / f"source_{k}.wav") for k in "123"]), expected)
+
+
+def test_a_signal_ends_a_wav_pipe_and_what_came_is_separated(tmp_path):
+    audio, wav = mixture(), ffmpeg("-i", save(tmp_path / "take.wav"), "-c:a", "pcm_f32le", "-f", "wav", "-")
+    with subprocess.Popen([*RTBSS, "separate", "-", "-o", tmp_path], stdin=subprocess.PIPE, bufsize=0) as process:
+        process.stdin.write(wav)
+        until_recorded(process, tmp_path / "stream/input.wav", len(audio))
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
+    np.testing.assert_allclose(total(tmp_path / "stream"), audio, atol=1e-6)

@@ -115,6 +115,15 @@ def test_azimuths_on_a_ring_of_eight_and_on_ambix(setup):
     assert errors(meeting, as_file(meeting), **layout).max() < 10
 
 
+def test_higher_orders_of_ambix_are_read_by_their_first_four_channels():
+    meeting = conversation(1, "ambix", 3, 10, NARROW, t60=0.2)
+    w, y, _, x = np.moveaxis(meeting.images, -1, 0)
+    more = np.stack([np.roll(each, 5 + k, axis=1) for k, each in enumerate((w, x, y, x + y, w - x))], axis=-1)
+    images, noise = np.concatenate([meeting.images, more], axis=-1), np.pad(meeting.noise, [(0, 0), (0, 5)])
+    meeting = replace(meeting, images=images, noise=noise)
+    assert errors(meeting, as_file(meeting), ambix=True).max() < 10
+
+
 def test_a_line_of_microphones_gives_both_sides_and_says_so(tmp_path):
     take = save(tmp_path / "pair.wav", talk().during(0, 12).mix, NARROW)
     summary = separate_file(take, tmp_path, channels=[2, 4], positions=talk().microphones[[1, 3]]).summary
