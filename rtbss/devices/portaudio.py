@@ -56,7 +56,10 @@ def load() -> Any:
     """The `sounddevice` module."""
     sounddevice = _import()
     if getattr(sounddevice, "_initialized", None) == 0:
-        sounddevice._initialize()
+        try:
+            sounddevice._initialize()
+        except sounddevice.PortAudioError as error:  # a device may be half plugged in
+            raise DeviceError(f"could not list the devices: {error}") from error
     return sounddevice
 
 
