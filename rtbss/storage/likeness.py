@@ -3,15 +3,17 @@
 import io
 import shutil
 from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
 
 from rtbss.storage.growing_wav import FLOAT_BITS, GrowingWav, to_steps
 from rtbss.storage.headers import Layout, inspect
-from rtbss.storage.lossless import encoder_for
+from rtbss.storage.lossless import Create, Write, encoder_for
 from rtbss.storage.media import MediaTrack
 from rtbss.storage.sound_files import SoundTrack
 from rtbss.storage.track import Track
@@ -30,12 +32,6 @@ INFO_TAGS = {"title": b"INAM", "artist": b"IART", "album": b"IPRD", "comment": b
 INFO_TAGS |= {"genre": b"IGNR", "copyright": b"ICOP", "track": b"IPRT"}
 
 
-class Sink(Protocol):
-    def write(self, block: np.ndarray, /) -> None: ...
-
-    def close(self) -> None: ...
-
-
 class Likeness(NamedTuple):
     """How a track is written again.
 
@@ -43,12 +39,13 @@ class Likeness(NamedTuple):
         same_kind: Whether the container is the input's. Otherwise it is WAV.
         bits: Of integer samples, which clip; None for floats.
         samples: Reads the track without loss.
+        create: Opens the new file, which is completed only if the block ends well.
     """
 
     same_kind: bool
     bits: int | None
     samples: Callable[[], Iterator[np.ndarray]]
-    create: Callable[[Path], Sink]
+    create: Create
 
 
 def likeness(track: Track) -> Likeness:
@@ -67,7 +64,7 @@ def likeness(track: Track) -> Likeness:
 
         whole = width and layout.parts and track.parts == (None,) and not track.faults
         if whole and len(layout.samples) // (width * track.channels) == track.frames:
-            return Likeness(True, bits, samples, lambda path: _Patched(path, track, layout, subtype, order))
+            return Likeness(True, bits, samples, partial(_patched, track, layout, subtype, order))
         return _as_wav(track, bits, samples, layout if is_wav else None)
     assert isinstance(track, MediaTrack)
     if track.alone and track.bits and (found := encoder_for(track)):
@@ -81,10 +78,12 @@ def _as_wav(
     """With the chunks of the input's `layout`, if that is a WAV file too, or else with its tags."""
     bits = None if not bits or bits > 24 else 16 if bits <= 16 else 24
 
-    def create(path: Path) -> Sink:
+    @contextmanager
+    def create(path: Path) -> Iterator[Write]:
         chunks = _chunks(track.path, layout) if layout else _info(track)
         time_code = None if layout else track.time_code
-        return GrowingWav(path, track.sample_rate, track.channels, bits or FLOAT_BITS, time_code, chunks)
+        with closing(GrowingWav(path, track.sample_rate, track.channels, bits or FLOAT_BITS, time_code, chunks)) as wav:
+            yield wav.write
 
     return Likeness(layout is not None, bits, samples, create)
 
@@ -109,29 +108,21 @@ def _info(track: Track) -> list[tuple[bytes, bytes]]:
     return [(b"LIST", b"INFO" + body)] if body else []
 
 
-class _Patched:
+@contextmanager
+def _patched(track: Track, layout: Layout, subtype: str, order: str, path: Path) -> Iterator[Write]:
     """The input's own bytes, before and after new samples in its coding."""
 
-    def __init__(self, path: Path, track: Track, layout: Layout, subtype: str, order: str) -> None:
-        self._track, self._layout, self._subtype, self._order = track, layout, subtype, order
-        self._file: BinaryIO = path.open("xb")
-        with track.path.open("rb") as source:
-            self._head = source.read(layout.samples.start)
+    def write(block: np.ndarray) -> None:
+        bits, coded = PLAIN[subtype][1], io.BytesIO()
+        soundfile.write(coded, to_steps(block, bits) if bits else block, track.sample_rate, subtype, order, "RAW")
+        file.write(coded.getvalue())
 
-    def write(self, block: np.ndarray) -> None:
-        bits, coded = PLAIN[self._subtype][1], io.BytesIO()
-        coding = self._track.sample_rate, self._subtype, self._order, "RAW"
-        soundfile.write(coded, to_steps(block, bits) if bits else block, *coding)
-        self._file.write(self._head + coded.getvalue())
-        self._head = b""
-
-    def close(self) -> None:
-        with self._file, self._track.path.open("rb") as source:
-            if self._layout.samples.stop - self._file.tell() >= PLAIN[self._subtype][0] * self._track.channels:
-                return  # the run was broken off
-            source.seek(self._file.tell())
-            shutil.copyfileobj(source, self._file)
-            for chunk in self._layout.chunks:
-                if chunk.name in STALE_CHUNKS:
-                    self._file.seek(chunk.start)
-                    self._file.write(b"JUNK")
+    with path.open("xb") as file, track.path.open("rb") as source:
+        file.write(source.read(layout.samples.start))
+        yield write
+        source.seek(file.tell())
+        shutil.copyfileobj(source, file)
+        for chunk in layout.chunks:
+            if chunk.name in STALE_CHUNKS:
+                file.seek(chunk.start)
+                file.write(b"JUNK")

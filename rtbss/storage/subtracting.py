@@ -1,22 +1,21 @@
 """A track written again, less something. Where that is zero, the samples are the very same."""
 
-from pathlib import Path
-
 import numpy as np
 
 from rtbss.storage.likeness import Likeness
+from rtbss.storage.lossless import Write
 
 
 class Subtractor:
-    """Writes a new file at `path`.
+    """Gives `write` what is left of a track.
 
     Attributes:
         clipped: How many samples passed full scale, and were held there.
     """
 
-    def __init__(self, likeness: Likeness, path: Path) -> None:
+    def __init__(self, likeness: Likeness, write: Write) -> None:
         self.clipped, self._bits = 0, likeness.bits
-        self._blocks, self._sink = likeness.samples(), likeness.create(path)
+        self._blocks, self._write = likeness.samples(), write
         self._waiting = np.zeros((0, 0))
 
     def subtract(self, unwanted: np.ndarray) -> None:
@@ -29,13 +28,10 @@ class Subtractor:
             left = self._waiting[:frames] - unwanted[:frames].astype(np.float64)
             if self._bits:
                 self.clipped += int(np.count_nonzero(np.abs(left) > 1 + 2.0**-self._bits))
-            self._sink.write(left)
+            self._write(left)
             self._waiting, unwanted = self._waiting[frames:], unwanted[frames:]
 
     def copy(self) -> None:
         """Write all of the track as it is, in place of any `subtract`."""
         for block in self._blocks:
-            self._sink.write(block)
-
-    def close(self) -> None:
-        self._sink.close()
+            self._write(block)

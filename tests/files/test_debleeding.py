@@ -285,9 +285,10 @@ def test_nothing_is_replaced_without_force_and_an_input_never(tmp_path, heard, m
     assert (tmp_path / "out/take.wav").read_bytes() == path.read_bytes()
 
 
-def test_an_interrupted_run_leaves_the_earlier_tracks(tmp_path, heard, mix):
+@pytest.mark.parametrize("when", [0.1, 0.7])
+def test_an_interrupted_run_leaves_the_earlier_tracks(tmp_path, heard, mix, when):
     def interrupt(part):
-        if part > 0.7:
+        if part > when:
             raise KeyboardInterrupt
 
     paths = [save(tmp_path / name, mix[:, k]) for k, name in enumerate(["a.wav", "b.flac"])]

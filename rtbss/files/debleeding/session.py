@@ -1,8 +1,8 @@
 """The files of one session, from reading them to putting their cleaned likenesses in place."""
 
 import os
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -153,7 +153,7 @@ class _Session:
         clocks = lineup.clocks(leader)
         with ExitStack() as stack:
             members = {
-                number: Member(track, self._roles[number], stack.enter_context(closing(self._open(stage, number))))
+                number: Member(track, self._roles[number], stack.enter_context(self._open(stage, number)))
                 for number, track in on_one_timeline(lineup.survey, clocks).items()
             }
             group = Group(members, progress)
@@ -175,13 +175,15 @@ class _Session:
             self._notices.append(f"{track.name} shares no sound with any other track, so it comes back as it was")
         output = None
         if heard or self._every_track or not track.number:
-            with closing(self._open(stage, number)) as subtractor:
+            with self._open(stage, number) as subtractor:
                 subtractor.copy()
             output = self._folder / self.names[number]
         self._accounts[number] = CleanedTrack(track.name, track.path, output, channels)
 
-    def _open(self, stage: Stage, number: int) -> Subtractor:
-        return Subtractor(self._likenesses[number], stage(self.names[number]))
+    @contextmanager
+    def _open(self, stage: Stage, number: int) -> Iterator[Subtractor]:
+        with self._likenesses[number].create(stage(self.names[number])) as write:
+            yield Subtractor(self._likenesses[number], write)
 
     def _report(self, group: int, groups: int, part: float) -> None:
         self._progress(min(1.0, ALIGNING + (1 - ALIGNING) * (group + part) / groups))
