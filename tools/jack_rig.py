@@ -173,7 +173,7 @@ class Rig:
 
         def connected() -> bool:
             inputs, outputs = (self.client.get_ports(f"^{node}:", is_input=side, is_output=not side) for side in (1, 0))
-            with suppress(jack.JackErrorCode):  # it is not active yet
+            with suppress(jack.JackError):  # it is not active yet
                 for source, target in *zip(self.microphones, inputs), *zip(outputs, speakers or self.speakers):  # noqa: B905
                     if target not in self.client.get_all_connections(source):
                         self.client.connect(source, target)

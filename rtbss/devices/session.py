@@ -19,7 +19,7 @@ from rtbss.devices.noted_take import NotedRecorder
 from rtbss.devices.path import AudioPath
 from rtbss.devices.path_base import PathBase, Tap
 from rtbss.devices.recording_queue import RecordingQueue
-from rtbss.devices.status import DEAF_SECONDS, Status, warnings_of
+from rtbss.devices.status import DEAF_SECONDS, LESS_WORK, MORE_TIME, Status, warnings_of
 from rtbss.devices.streams import Streams
 from rtbss.devices.worker import Worker, prompt_interpreter
 from rtbss.errors import InputError
@@ -120,6 +120,7 @@ class Session:
         """Meters and counters, as they are now."""
         path, peaks, inputs = self._path, self._path.monitor.peaks.tolist(), len(self.channels)
         zero_seconds = path.zero_frames / self.sample_rate if self._has_microphones else 0
+        remedy = MORE_TIME if isinstance(path, DirectPath) else LESS_WORK
         return Status(
             seconds=path.frames / self.sample_rate,
             input_peaks=peaks[:inputs],
@@ -138,7 +139,7 @@ class Session:
             unseparated_seconds=path.unseparated_frames / self.sample_rate,
             learner_failures=self.separator.learning.failures,
             deaf=zero_seconds >= DEAF_SECONDS and not path.heard,
-            warnings=warnings_of(path.shed, zero_seconds, self.separator.learning),
+            warnings=warnings_of(path.shed, zero_seconds, self.separator.learning, remedy),
             notices=list(path.notices),
         )
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 DEAF_SECONDS = 2.0  # of zeros before a warning; an interface may give some as it starts
 
 LESS_WORK = "Use fewer --channels or --max-sources, or a lower sample rate."
+MORE_TIME = "Give a --buffer, such as 20, or a longer period; or use fewer inputs or --max-sources."
 NO_INPUT = "Is it muted or unplugged? On macOS and Windows, this program needs permission to use the microphone."
 
 
@@ -59,15 +60,15 @@ class Status:
     notices: list[str]
 
 
-def warnings_of(shed: Shed, zero_seconds: float, learning: "Learning") -> list[str]:
+def warnings_of(shed: Shed, zero_seconds: float, learning: "Learning", remedy: str) -> list[str]:
     """The `warnings` of a `Status`. Each keeps its words for as long as it lasts."""
     found = []
     if zero_seconds >= DEAF_SECONDS:
         found.append(f"The input is all zeros. {NO_INPUT}")
     if shed == Shed.SEPARATION:
-        found.append(f"The computer cannot keep up, so the microphones pass through unseparated. {LESS_WORK}")
+        found.append(f"The computer cannot keep up, so the microphones pass through unseparated. {remedy}")
     elif shed == Shed.LEARNING:
-        found.append(f"The computer cannot keep up, so learning is paused, and nobody new is found. {LESS_WORK}")
+        found.append(f"The computer cannot keep up, so learning is paused, and nobody new is found. {remedy}")
     elif learning.failing:
         found.append(f"Learning failed ({learning.fault}). The last filter is kept, and it is tried again.")
     return found

@@ -5,12 +5,13 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.registry import CPUDispatcher
 
 from rtbss.kernels.cache import keep_on_disk
+from rtbss.kernels.unfinished import StepCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 # Without numba's runtime, code that would allocate does not compile. NaN and infinity keep their meaning.
 _AUDIO: dict[str, Any] = {"_nrt": False, "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"}}
 
@@ -22,7 +23,7 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a small step that only kernels call, and that LLVM merges into them."""
-    return cast(Function, numba.njit(fastmath=True, error_model="numpy", forceinline=True, **_INNER)(function))
+    return _for_kernels_only(function, fastmath=True, forceinline=True)
 
 
 def audio_kernel(function: Function) -> Function:
@@ -35,7 +36,19 @@ def audio_kernel(function: Function) -> Function:
 
 def audio_step(function: Function) -> Function:
     """A part of an `audio_kernel`, which Python cannot call."""
-    return cast(Function, numba.njit(error_model="numpy", **_AUDIO, **_INNER)(function))
+    return _for_kernels_only(function, pipeline_class=StepCompiler, **_AUDIO)
+
+
+class _Step(CPUDispatcher):
+    def __call__(self, *_: object) -> None:  # there is no wrapper for Python, so it would crash
+        raise TypeError(f"{self.py_func.__name__}() runs only inside a kernel")
+
+
+def _for_kernels_only(function: Function, **options: Any) -> Function:
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    compiled = numba.njit(error_model="numpy", **options)(function)
+    compiled.__class__ = _Step
+    return cast(Function, compiled)
 
 
 def _kept_on_disk(function: Function, **options: Any) -> Function:

@@ -45,6 +45,11 @@ def test_an_audio_kernel_that_would_allocate_does_not_compile():
         audio_kernel(lambda count: np.zeros(count)[0])(3)
 
 
+def test_a_step_that_python_calls_refuses_and_does_not_crash():
+    with pytest.raises(TypeError, match="only inside a kernel"):
+        take(Mailbox(0).slot)
+
+
 def test_a_value_lives_until_a_later_one_is_taken_and_no_longer():
     values = [np.full(1000 + number, number) for number in range(4)]
     alive, mailbox = [weakref.ref(value) for value in values], Mailbox(values.pop(0))
