@@ -16,9 +16,10 @@ from rtbss.sources.places import Place
 from rtbss.sources.signatures import BAND_HZ, RoomSound
 
 # How much less a channel may favour someone than the best one does, and still be theirs: these dB, and this part of
-# the whole range. More gives away a spare microphone, and less splits a stereo pair.
-NEAR_DB, NEAR_PART = 3.0, 0.15
-SAME_SPOT_DB = 10.0  # the range under which two are no rivals, such as one person at two sides of a stereo pair
+# the whole range. More gives away a spare microphone, and less takes a voice from its owner's second one.
+NEAR_DB, NEAR_PART = 2.0, 0.1
+PAIR_DB = 7.0  # more for the other half of a stereo pair, as a head moves from one side of it to the other
+PAIR_BANDS, PAIR_COHERENCE = slice(1, 3), 0.4  # of the room's sound to 750 Hz, which is alike only within 20 cm
 DEEPEST_DB = 25.0  # under someone's loudest channel, that any counts as: a clean feed has no finite level
 FAINTEST = 1e-5  # the least coupling, from which a path can still be learned
 ECHO = 1.5  # times the coupling of onsets, which have little of the room in them
@@ -32,35 +33,38 @@ class Owners:
         power: ``(people, channels)``, of each one's onsets, at any scale.
         keeps: ``(people, channels)``, the channels on which each voice stays.
         guests: ``(people,)``, who has no microphone. The nearest one keeps them, or they would be lost.
+        paired: ``(channels, channels)``, those that are at one spot, or copy each other.
     """
 
     power: np.ndarray
     keeps: np.ndarray
     guests: np.ndarray
+    paired: np.ndarray
 
     @classmethod
-    def nobody(cls, channels: int) -> "Owners":
-        return cls(np.zeros((0, channels)), np.zeros((0, channels), bool), np.zeros(0, bool))
+    def nobody(cls, channels: int, people: int = 0) -> "Owners":
+        power = np.zeros((people, channels))
+        return cls(power, power > 0, np.zeros(people, bool), np.eye(channels, dtype=bool))
 
     @classmethod
     def of(cls, people: Sequence[Place], room: RoomSound, channels: Channels) -> "Owners":
-        """A channel that copies another has the same owners."""
-        usual = _power(room.covariance)
-        live = channels.kept[usual[channels.kept] > 0]
-        if not (people and len(live)):
-            return cls.nobody(len(usual))
-        relative = np.array([_power(one.scatter.sum(axis=0), room.covariance) for one in people])
-        levels = 10 * np.log10(relative[:, live] / relative[:, live].max(axis=1, keepdims=True))
-        levels = levels.clip(-DEEPEST_DB)
-        favour = levels[:, None] - np.vstack([levels, 0 * levels[0]])
-        span = np.ptp(favour, axis=2, keepdims=True)
-        allowed = NEAR_DB + NEAR_PART * span
-        allowed[:, :-1][span[:, :-1] < SAME_SPOT_DB] = np.inf
-        excess = (favour.max(axis=2, keepdims=True) - favour - allowed).max(axis=1)
-        nearest = excess.min(axis=1, keepdims=True)
-        copies = np.square(channels.expansion @ channels.reduction).T[live]
-        keeps = (excess <= np.maximum(nearest, 0)) @ (copies > 0)
-        return cls((relative * usual)[:, live] @ copies, keeps, nearest[:, 0] > 0)
+        usual = _band_powers(room.covariance)
+        live = channels.kept[usual[:, channels.kept].any(axis=0)]
+        if not len(live):
+            return cls.nobody(usual.shape[1], len(people))
+        copies, usual = np.square(channels.expansion @ channels.reduction).T[live], usual[:, live] + 1e-30
+        paired = _paired(room.covariance[:, live[:, None], live])
+        onsets = np.array([_band_powers(one.scatter.sum(axis=0))[:, live] for one in people])
+        relative = onsets.reshape(len(people), *usual.shape) / usual
+        levels = 10 * np.log10(np.maximum(relative, FAINTEST * relative.max(axis=2, keepdims=True)) + 1e-30).mean(
+            axis=1
+        )
+        excess = _excess((levels - levels.max(axis=1, keepdims=True)).clip(-DEEPEST_DB))
+        nearest = excess.min(axis=1)
+        keeps = excess - PAIR_DB * paired[excess.argmin(axis=1)] <= np.maximum(nearest, 0)[:, None]
+        power, twins = 10 ** (levels / 10 + np.log10(usual).mean(axis=0)), copies > 0
+        paired = twins.T @ paired @ twins | np.eye(len(twins.T), dtype=bool)
+        return cls(power @ copies, keeps @ twins, nearest > 0, paired)
 
     def by_channel(self) -> tuple[tuple[int, ...], ...]:
         """The people whom each channel keeps."""
@@ -69,20 +73,27 @@ class Owners:
     def coupling(self) -> np.ndarray:
         """``(to, from)``, as `rtbss.models.gaussian.bleed.step_bleed` takes it."""
         owns = self.keeps & ~self.guests[:, None]
-        coupling = np.full((owns.shape[1],) * 2, UNKNOWN, np.float32)
-        for channel in np.flatnonzero(owns.any(axis=0)):
+        coupling, owned = np.full(self.paired.shape, UNKNOWN, np.float32), owns.any(axis=0)
+        for channel in np.flatnonzero(owned):
             power = self.power[owns[:, channel]]
             coupling[:, channel] = np.maximum(ECHO * (power / power[:, [channel]]).max(axis=0), FAINTEST)
         coupling[~self.power.any(axis=0)] = UNKNOWN  # a channel that has not been heard yet
-        coupling[(owns.T @ owns) | np.eye(len(coupling), dtype=bool)] = 0
+        coupling[(owns.T @ owns) | (self.paired & ~np.outer(owned, owned))] = 0
         return coupling
 
 
-def _power(scatter: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
-    """Of each channel, as a geometric mean over the bands of speech, and relative to a `reference`."""
-    bands = slice(1, round(VOTING_HZ / BAND_HZ))
-    power = np.einsum("bii->bi", scatter[bands]).real.astype(float)
-    if reference is not None:
-        power /= np.einsum("bii->bi", reference[bands]).real + 1e-30
-        power = np.maximum(power, FAINTEST * power.max(axis=1, keepdims=True) + 1e-30)
-    return np.maximum(power, 0).prod(axis=0) ** (1 / len(power))
+def _band_powers(scatter: np.ndarray) -> np.ndarray:
+    """``(bands, channels)``, in the bands of speech."""
+    return np.einsum("bii->bi", scatter[1 : round(VOTING_HZ / BAND_HZ)]).real.astype(float).clip(0)
+
+
+def _paired(room: np.ndarray) -> np.ndarray:
+    size = np.sqrt(np.einsum("bii->bi", room[PAIR_BANDS]).real.astype(float)) + 1e-30
+    return np.abs((room[PAIR_BANDS].real / size[:, None] / size[:, :, None]).mean(axis=0)) > PAIR_COHERENCE
+
+
+def _excess(levels: np.ndarray) -> np.ndarray:
+    """``(people, channels)``, the dB by which a channel favours someone too little to be theirs."""
+    favour = levels[:, None] - np.vstack([levels, np.zeros(levels.shape[1])])
+    allowed = NEAR_DB + NEAR_PART * np.ptp(favour, axis=2, keepdims=True)
+    return (favour.max(axis=2, keepdims=True) - favour - allowed).max(axis=1)

@@ -22,7 +22,8 @@ class OwnerLearner(Learner):
     def _publish(self) -> None:
         self.profile = self._profile()
         room = self.profile.room
-        self.owners = Owners.of(list(self.profile.sources.values()), room, self._hearing.channels or room.channels())
+        self.people = {stem: one for stem, one in self.profile.sources.items() if one.described}
+        self.owners = Owners.of(list(self.people.values()), room, self._hearing.channels or room.channels())
         self.parameters = self._posterior.parameters(None) if self.owners.guests.any() else None
 
 
@@ -40,7 +41,7 @@ class BleedEngine(StftEngine):
         assert isinstance(learner, OwnerLearner)
         super()._adopt(learner)
         self.owners = learner.owners
-        self.renderer.seat(self.owners, list(learner.profile.sources)[: len(self.owners.guests)])
+        self.renderer.seat(learner.owners, list(learner.people))
 
     def _new_learner(self, profile: Profile | None) -> Learner:
         return OwnerLearner(self._stft, self._method, MAX_SOURCES, profile or Profile.blank(self._channels))

@@ -27,6 +27,7 @@ DRIFT_SECONDS = 30.0  # in which a path changes by its own size; shorter follows
 SPILL_SECONDS = 0.03  # for which a voice goes on spilling
 SPILL_PRIOR_SECONDS, SPILL_MEMORY_SECONDS = 0.08, 2.0  # that the coupling is worth, and of bleed that is remembered
 GUESSED_COUPLING = 0.03  # at equal gains; more takes a stereo pair for bleed, less leaves a panel's first words
+GREATEST_COUPLING = 0.1  # at equal gains; more takes a voice from its own microphone if an owner is mistaken
 DOMINANCE = 4.0  # times its coupled power, at which a point is at first half the owner's
 CLEARLY_OWN = 4.3  # the log2 of the power over that of all else, from which a point shows the owner to sound
 EVIDENCE = 0.07  # the mean excess over that at which they probably do; more clips soft words
@@ -184,10 +185,11 @@ def _couple(model: BleedModel, given: np.ndarray) -> None:
             floors[k] += log2(tone[k, band] + QUIET) / (bands * tiles.WIDTH)
     for k in range(len(given)):
         for j in range(len(given)):
-            coupling = given[k, j]
+            # Room tones suggest the gains, but hiss or a gate may mislead. Too little only leaves bleed.
+            gain = 2 ** total(floors[k] - floors[j])
+            coupling = min(given[k, j], GREATEST_COUPLING * max(gain, 1))
             if coupling == UNKNOWN:
-                # Room tones suggest the gains, but hiss or a gate may mislead. Too little only leaves bleed.
-                coupling = GUESSED_COUPLING * min(2 ** total(floors[k] - floors[j]), 2)
+                coupling = GUESSED_COUPLING * min(gain, 2)
                 coupling = min(coupling, 0.1 / given[j, k]) if given[j, k] > 0 else coupling
             before, paths.coupling[k, j], paths.guessed[k, j] = paths.coupling[k, j], coupling, given[k, j] == UNKNOWN
             if coupling > OUTLIER * before or before > OUTLIER * coupling:
