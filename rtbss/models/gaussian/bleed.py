@@ -20,20 +20,20 @@ from rtbss.transforms.grid import Grid
 WINDOW_MS = 64  # longer blurs syllables together, and the paths hold the room's echo anyway
 UNKNOWN = -1.0  # a coupling from a microphone whose owner has not been found
 
-PATH_HZ = 4000.0  # above this a moving head leaves no phase to predict
-PATH_SECONDS, TAP_SECONDS = 0.16, 0.008  # a path's length, and the least time between its taps; more cost time
-PATH_DOUBT, PATH_DECAY_SECONDS = 0.2, 0.06  # a first tap's prior variance, of the coupling, and how later ones fall
-DRIFT_SECONDS = 30.0  # in which a path changes by its own size; shorter follows heads, and chance too
+PATH_HZ = 3000.0  # above this a moving head leaves no phase to predict
+PATH_SECONDS, TAP_SECONDS = 0.24, 0.008  # a path's length, and the least time between its taps; more cost time
+PATH_DOUBT, PATH_DECAY_SECONDS = 0.2, 0.1  # a first tap's prior variance, of the coupling, and how later ones fall
+DRIFT_SECONDS = 60.0  # in which a path changes by its own size; shorter follows heads, and chance too
 SPILL_SECONDS = 0.03  # for which a voice goes on spilling
-SPILL_PRIOR_SECONDS, SPILL_MEMORY_SECONDS = 0.08, 2.0  # that the coupling is worth, and of bleed that is remembered
+SPILL_PRIOR_SECONDS, SPILL_MEMORY_SECONDS = 0.08, 4.0  # that the coupling is worth, and of bleed that is remembered
 GUESSED_COUPLING = 0.03  # at equal gains; more takes a stereo pair for bleed, less leaves a panel's first words
 GREATEST_COUPLING = 0.1  # at equal gains; more takes a voice from its own microphone if an owner is mistaken
 DOMINANCE = 4.0  # times its coupled power, at which a point is at first half the owner's
-CLEARLY_OWN = 4.3  # the log2 of the power over that of all else, from which a point shows the owner to sound
+CLEARLY_OWN = 4.6  # the log2 of the power over that of all else, from which a point shows the owner to sound
 EVIDENCE = 0.07  # the mean excess over that at which they probably do; more clips soft words
 ECHO_SECONDS = 0.1  # in which an owner's activity may fall to 1/e
 LEAST_ACTIVITY = 0.003  # lets a sound of a few bins through
-VOICE_BINS, SPILL_BINS, VOICE_SECONDS = 1.5, 1.2, 0.007  # blurs; less follows harmonics closer, and chance too
+VOICE_BINS, SPILL_BINS, VOICE_SECONDS = 1.3, 1.0, 0.007  # blurs; less follows harmonics closer, and chance too
 TONE_SECONDS, TONE_RISE = 0.5, 0.1  # of pauses that the room tone is averaged over, and nepers a second without any
 LEVEL_SECONDS = 0.05  # of the input's level, which the room tone cannot be far above
 OUTLIER = 10.0  # times its variance: a point counts for no more
@@ -140,6 +140,16 @@ def _subtract_product(tap: View, voice: View, real: View, imag: View) -> tuple[V
 
 
 @inline
+def _within(gain: View, unexplained: View, heard: View) -> View:
+    """A `gain` that leaves little more than was `heard`.
+
+    A gate or an edit may have taken the bleed out already, and then its prediction must not be put in. This also
+    keeps the voices, which are predicted from each other, from feeding back.
+    """
+    return minimum(gain, sqrt(OUTLIER * _power(heard) / (_power(unexplained) + QUIET * QUIET)))
+
+
+@inline
 def _spill_ratio(sums: View, coupling: float) -> View:
     return (sums[0] + np.float32(SPILL_PRIOR_SECONDS) * coupling) / (sums[1] + SPILL_PRIOR_SECONDS)
 
@@ -233,14 +243,15 @@ def _subtract_echoes(model: BleedModel, spectra: View, frame: int) -> None:
 
 
 @audio_step
-def _take_voices(model: BleedModel) -> None:
+def _take_voices(model: BleedModel, spectra: View, frame: int) -> None:
     """Each owner's voice under the present gains, and the power with which it spills."""
     voices, unexplained, rows = lanes(model.voices), lanes(model.unexplained)[1], model.rows
     gain, spare, lingering, spilling = lanes(rows.gain), lanes(rows.spare), lanes(rows.lingering), lanes(rows.spilling)
     now, kept = _slot(model, 0), np.exp(-model.tuning.seconds / SPILL_SECONDS)
     for k in range(gain.shape[0]):
         for band in range(unexplained.shape[0]):
-            real, imag = gain[k, band + 1] * unexplained[band, k, 0], gain[k, band + 1] * unexplained[band, k, 1]
+            share = _within(gain[k, band + 1], unexplained[band, k], spectra[band, frame, k])
+            real, imag = share * unexplained[band, k, 0], share * unexplained[band, k, 1]
             if band < voices.shape[0]:
                 voices[band, now, k, 0], voices[band, now, k, 1] = real, imag
             spare[k, band + 1] = real * real + imag * imag
@@ -315,7 +326,7 @@ def _learn(model: BleedModel, k: int) -> None:
         for j in range(len(coupling)):
             if coupling[j]:
                 ratio = _spill_ratio(sums[band, k, j], coupling[j])
-                share = ratio * spilling[j, band + 1] / expected + 1e-6
+                share = minimum(ratio * spilling[j, band + 1] / expected + 1e-6, 1)
                 weight = share * share * seconds
                 kept = 1 - weight / SPILL_MEMORY_SECONDS
                 sums[band, k, j, 0] = kept * sums[band, k, j, 0] + weight * ratio * surprise
@@ -360,10 +371,10 @@ def step_bleed(model: BleedModel, given: np.ndarray, spectra: View, frame: int, 
     _couple(model, given)
     _subtract_echoes(model, spectra, frame)
     for _ in range(2):
-        _take_voices(model)
+        _take_voices(model, spectra, frame)
         for k in range(channels):
             _weigh_owner(model, k)
-    _take_voices(model)
+    _take_voices(model, spectra, frame)
     tone, spill, voice, unexplained = (
         lanes(rows.tone),
         lanes(rows.spill),
@@ -374,10 +385,10 @@ def step_bleed(model: BleedModel, given: np.ndarray, spectra: View, frame: int, 
         for band in range(spectra.shape[0]):
             heard, rest = spectra[band, frame, k], unexplained[band, k]
             wanted = voice[k, band + 1] + tone[k, band + 1] + QUIET
-            # A gate or an edit may have taken the bleed out already, and then its prediction must not be put in.
-            gain = minimum(
-                wanted / (wanted + spill[k, band + 1]), sqrt(OUTLIER * _power(heard) / (_power(rest) + QUIET * QUIET))
-            )
+            expected = wanted + spill[k, band + 1]
+            # The Wiener gain alone would leave holes in the room tone wherever others speak.
+            share, hole = wanted / expected, (tone[k, band + 1] / expected) * (spill[k, band + 1] / expected)
+            gain = _within(sqrt(share * share + hole), rest, heard)
             out[band, frame, k, 0], out[band, frame, k, 1] = heard[0] - gain * rest[0], heard[1] - gain * rest[1]
             lanes(rows.lingering)[k, band + 1] = lanes(rows.spilling)[k, band + 1]
             lanes(rows.last_amplitude)[k, band + 1] = lanes(rows.amplitude)[k, band + 1]
