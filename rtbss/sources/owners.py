@@ -21,6 +21,7 @@ NEAR_DB, NEAR_PART = 2.0, 0.1
 PAIR_DB = 7.0  # more for the other half of a stereo pair, as a head moves from one side of it to the other
 PAIR_BANDS, PAIR_COHERENCE = slice(1, 3), 0.4  # of the room's sound to 750 Hz, which is alike only within 20 cm
 DEEPEST_DB = 25.0  # under someone's loudest channel, that any counts as: a clean feed has no finite level
+SILENT_DB = 35.0  # under it, where a channel has not heard them at all
 FAINTEST = 1e-5  # the least coupling, from which a path can still be learned
 ECHO = 1.5  # times the coupling of onsets, which have little of the room in them
 
@@ -59,7 +60,8 @@ class Owners:
         levels = 10 * np.log10(np.maximum(relative, FAINTEST * relative.max(axis=2, keepdims=True)) + 1e-30).mean(
             axis=1
         )
-        excess = _excess((levels - levels.max(axis=1, keepdims=True)).clip(-DEEPEST_DB))
+        levels -= levels.max(axis=1, keepdims=True)
+        excess = _excess(levels)
         nearest = excess.min(axis=1)
         keeps = excess - PAIR_DB * paired[excess.argmin(axis=1)] <= np.maximum(nearest, 0)[:, None]
         power, twins = 10 ** (levels / 10 + np.log10(usual).mean(axis=0)), copies > 0
@@ -69,6 +71,11 @@ class Owners:
     def by_channel(self) -> tuple[tuple[int, ...], ...]:
         """The people whom each channel keeps."""
         return tuple(tuple(np.flatnonzero(column).tolist()) for column in self.keeps.T)
+
+    @property
+    def in_the_room(self) -> np.ndarray:
+        """The channels that hear every owner. While one of them is silent, guests cannot be told from those."""
+        return (self.power > 10 ** (-SILENT_DB / 10) * self.power.max(axis=1, keepdims=True))[~self.guests].all(axis=0)
 
     def coupling(self) -> np.ndarray:
         """``(to, from)``, as `rtbss.models.gaussian.bleed.step_bleed` takes it."""
@@ -94,6 +101,9 @@ def _paired(room: np.ndarray) -> np.ndarray:
 
 def _excess(levels: np.ndarray) -> np.ndarray:
     """``(people, channels)``, the dB by which a channel favours someone too little to be theirs."""
-    favour = levels[:, None] - np.vstack([levels, np.zeros(levels.shape[1])])
+    rivals = np.vstack([levels, np.zeros(levels.shape[1])])
+    # A channel that was silent while a rival spoke may only have been switched off.
+    favour, heard = levels[:, None].clip(-DEEPEST_DB) - rivals.clip(-DEEPEST_DB), rivals > -SILENT_DB
     allowed = NEAR_DB + NEAR_PART * np.ptp(favour, axis=2, keepdims=True)
-    return (favour.max(axis=2, keepdims=True) - favour - allowed).max(axis=1)
+    best = np.where(heard, favour, -np.inf).max(axis=2, keepdims=True)
+    return (best - favour - allowed).max(axis=1)

@@ -17,11 +17,12 @@ from rtbss.transforms.stft import Stft
 
 
 class _Routes(NamedTuple):
-    """The channels' `coupling`, and for each stem whether it is a guest's and which channels keep it."""
+    """What `Owners` says, with `guests` and `keeps` by stem."""
 
     coupling: np.ndarray
     guests: np.ndarray
     keeps: np.ndarray
+    in_the_room: np.ndarray
 
 
 class _State(NamedTuple):
@@ -53,13 +54,13 @@ class BleedRenderer(Renderer):
 def _routes(owners: Owners, stems: list[int]) -> _Routes:
     guests, keeps = np.zeros(MAX_SOURCES, bool), np.zeros((MAX_SOURCES, owners.keeps.shape[1]), bool)
     guests[stems], keeps[stems] = owners.guests, owners.keeps
-    return _Routes(owners.coupling(), guests, keeps)
+    return _Routes(owners.coupling(), guests, keeps, owners.in_the_room)
 
 
 @audio_kernel
 def _debleed_hop(pinned: Pinned[_State]) -> int:
     state, model, routes, parts, outputs, share = contents(pinned)
-    newest, ((coupling, guests, keeps), _) = begin_hop(state), take(routes)
+    newest, ((coupling, guests, keeps, in_the_room), _) = begin_hop(state), take(routes)
     state.hop.active[0] = not state.resting[0]
     if state.resting[0]:
         end_hop(state, parts[1], outputs[:0])
@@ -71,6 +72,9 @@ def _debleed_hop(pinned: Pinned[_State]) -> int:
         (lanes(parts[0]), lanes(parts[1])),
     )
     stems = newest.parameters.owners[: newest.stem_count]
+    for channel in range(len(coupling)):
+        if in_the_room[channel] and not model.sounded[channel]:
+            stems = stems[:0]
     if len(stems):
         separate_frame(state, newest)
     for band in range(spectrum.shape[0]):

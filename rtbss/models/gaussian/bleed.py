@@ -327,7 +327,7 @@ def _learn(model: BleedModel, k: int) -> None:
             if coupling[j]:
                 ratio = _spill_ratio(sums[band, k, j], coupling[j])
                 share = minimum(ratio * spilling[j, band + 1] / expected + 1e-6, 1)
-                weight = share * share * seconds
+                weight = share * share * seconds * silent
                 kept = 1 - weight / SPILL_MEMORY_SECONDS
                 sums[band, k, j, 0] = kept * sums[band, k, j, 0] + weight * ratio * surprise
                 sums[band, k, j, 1] = kept * sums[band, k, j, 1] + weight
@@ -381,17 +381,19 @@ def step_bleed(model: BleedModel, given: np.ndarray, spectra: View, frame: int, 
         lanes(rows.voice),
         lanes(model.unexplained)[1],
     )
+    amplitude = lanes(rows.amplitude)
     for k in range(channels):
         for band in range(spectra.shape[0]):
             heard, rest = spectra[band, frame, k], unexplained[band, k]
             wanted = voice[k, band + 1] + tone[k, band + 1] + QUIET
             expected = wanted + spill[k, band + 1]
             # The Wiener gain alone would leave holes in the room tone wherever others speak.
-            share, hole = wanted / expected, (tone[k, band + 1] / expected) * (spill[k, band + 1] / expected)
+            share, size = wanted / expected, amplitude[k, band + 1]
+            hole = minimum(tone[k, band + 1] / (4 / np.pi * size * size + QUIET), 1) * (1 - share)
             gain = _within(sqrt(share * share + hole), rest, heard)
             out[band, frame, k, 0], out[band, frame, k, 1] = heard[0] - gain * rest[0], heard[1] - gain * rest[1]
             lanes(rows.lingering)[k, band + 1] = lanes(rows.spilling)[k, band + 1]
-            lanes(rows.last_amplitude)[k, band + 1] = lanes(rows.amplitude)[k, band + 1]
+            lanes(rows.last_amplitude)[k, band + 1] = size
         if model.sounded[k] > model.tuning.window_frames:
             _learn(model, k)
         model.activity[1, k] = model.activity[0, k]
