@@ -156,7 +156,7 @@ def busy_node(channels: int, seconds: float) -> None:
         threading.Thread(target=spin, daemon=True).start()
         node.wait()
     stream, hop = node.stream, node.separator.hop
-    durations = np.sort(stream.durations)
+    durations = np.sort(stream.wiring.watch.durations)
     with_hops = 1000 * durations[round(len(durations) * max(1 - stream.period / hop, 0)) :]  # the others are brief
     names = "median, ms", "99.9th percentile, ms", "worst, ms"
     figures = {"hops": len(with_hops), "stems in use": len(node.separator.profile().sources)}

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rtbss.devices.stopwatch import Stopwatch
 from rtbss.kernels.jit import audio_step
 from rtbss.kernels.native import Mailbox, Slot, call, observe, publish, shared_number, take
 
@@ -66,7 +67,7 @@ class Wiring(NamedTuple):
     work: Slot
     inputs: np.ndarray
     outputs: np.ndarray
-    callbacks: np.ndarray
+    watch: Stopwatch
     period: np.ndarray
     xruns: np.ndarray
 
@@ -74,7 +75,8 @@ class Wiring(NamedTuple):
 class Callback:
     """Python's end. One thread at a time may use it, and it must outlive the host's last call."""
 
-    def __init__(self) -> None:
+    def __init__(self, sample_rate: int) -> None:
+        self.sample_rate = sample_rate
         self._idle, columns = Ring.over(np.zeros((0, 0), np.float32)), columns_of([])
         self._work = _Work(self._idle, columns, self._idle, columns, Processor())
         self._mailbox = Mailbox(self._work)
@@ -83,7 +85,9 @@ class Callback:
     def wire(self, inputs: int, outputs: int) -> None:
         """Make `wiring`, for a host that is about to start."""
         heard, played = (np.full((CHUNK, channels), 0, np.float32) for channels in (inputs, outputs))
-        self.wiring = Wiring(self._mailbox.slot, heard, played, shared_number(), shared_number(), shared_number())
+        self.wiring = Wiring(
+            self._mailbox.slot, heard, played, Stopwatch.at(self.sample_rate), shared_number(), shared_number()
+        )
 
     def record(self, memory: np.ndarray, channels: Sequence[int]) -> Ring:
         """Fill `memory` from these inputs (from 1), round and round, until it is full of what was not read."""

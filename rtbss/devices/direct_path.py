@@ -74,7 +74,7 @@ class DirectPath(PathBase):
         self._weighed, seconds = counts, frames / self._rate
         # All of a hop's work falls into one period, so that is the time which it has.
         busy_seconds *= max(self._separator.hop / self._stream.period, 1)
-        # Where callbacks are not timed, an xrun is taken for ours if the work is heavy.
+        # A callback need not take all the time to cause an xrun, so that is taken for ours if the work is heavy.
         if behind := bool(late or (xruns and busy_seconds > BUSY_LOAD * seconds)):
             self.dropouts += 1
             self.dropped_frames += int(late_frames or xruns * self._stream.period)

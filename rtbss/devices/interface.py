@@ -10,6 +10,7 @@ import numpy as np
 from rtbss.devices import portaudio
 from rtbss.devices.callback import CHUNK, Wiring, serve
 from rtbss.devices.portaudio import Device, DeviceError
+from rtbss.devices.stopwatch import lap, now
 from rtbss.devices.streams import Stream, Streams
 from rtbss.kernels.jit import audio_kernel
 from rtbss.kernels.native import Pinned, address_of, contents, floats_at, publish
@@ -19,9 +20,12 @@ XRUN_FLAGS = 0b110  # paInputOverflow and paOutputUnderflow
 
 
 @audio_kernel
-def _on_audio(heard_at: int, played_at: int, frames: int, _times: int, flags: int, pinned: Pinned[Wiring]) -> int:
-    """A ``PaStreamCallback``."""
-    wiring = contents(pinned)
+def _on_audio(
+    heard_at: int, played_at: int, frames: int, _times: int, flags: int, pinned: Pinned[tuple[Wiring, np.ndarray]]
+) -> int:
+    """A ``PaStreamCallback``. Beside the wiring is the output's latency, for which the driver can wait."""
+    wiring, latency = contents(pinned)
+    began = now(wiring.watch)
     inputs, outputs = wiring.inputs, wiring.outputs
     heard, played = floats_at(heard_at, frames * inputs.shape[1]), floats_at(played_at, frames * outputs.shape[1])
     for start in range(0, frames, CHUNK):
@@ -35,7 +39,7 @@ def _on_audio(heard_at: int, played_at: int, frames: int, _times: int, flags: in
                 played[(start + frame) * outputs.shape[1] + channel] = outputs[frame, channel]
     publish(wiring.period, max(wiring.period[0], frames))
     publish(wiring.xruns, wiring.xruns[0] + (flags & XRUN_FLAGS != 0))
-    publish(wiring.callbacks, wiring.callbacks[0] + 1)
+    lap(wiring.watch, began, frames, max(wiring.period[0], latency[0]))
     return 0
 
 
@@ -50,7 +54,7 @@ class PortAudioStream(Stream):
         name = " and ".join(dict.fromkeys(device.name for device in devices))
         super().__init__(name, devices[0].sample_rate)
         self.wire(inputs, outputs)
-        self._pinned = Pinned(self.wiring)
+        self._pinned = Pinned((self.wiring, latency := np.zeros(1, int)))
         ends: dict[str, object]
         if input_device and output_device:
             ends = {"kind": "duplex", "device": [device.index for device in devices], "channels": (inputs, outputs)}
@@ -68,6 +72,7 @@ class PortAudioStream(Stream):
                 userdata=sounddevice._ffi.cast("void*", self._pinned.address),
             )
         self._stated_latencies = np.atleast_1d(self._stream.latency).tolist()
+        latency[0] = self.latencies[-1]
 
     @contextmanager
     def _failing_to(self, verb: str) -> Iterator[None]:
@@ -96,11 +101,10 @@ class PortAudioStream(Stream):
         self._stream.abort()
         self._stream.close()
 
-    def _check_host(self, elapsed: float) -> None:
+    def _check_host(self) -> None:
         with self._failing_to("keep"):
             if not self._stream.active:
                 raise DeviceError(f"lost {self.name}: it was unplugged, or its sound server stopped")
-        self.busy_seconds += self._stream.cpu_load * elapsed
 
 
 class Interface(Streams):

@@ -8,12 +8,12 @@ import numpy as np
 from rtbss.devices import jack_library
 from rtbss.devices.callback import CHUNK, Wiring, serve
 from rtbss.devices.portaudio import DeviceError
+from rtbss.devices.stopwatch import lap, now
 from rtbss.devices.streams import Stream
 from rtbss.errors import InputError
 from rtbss.kernels.jit import audio_kernel
 from rtbss.kernels.native import Pinned, address_of, call, contents, floats_at, observe, publish, shared_number
 
-TIMED_CALLBACKS = 2**15  # the latest, whose durations are kept
 CAPTURE = 0  # JackCaptureLatency
 
 
@@ -21,7 +21,6 @@ class _Library(NamedTuple):
     """Addresses of the functions with these names."""
 
     port_get_buffer: int
-    get_time: int
     port_get_latency_range: int
     port_set_latency_range: int
 
@@ -31,21 +30,16 @@ class _Client(NamedTuple):
     library: _Library
     inputs: np.ndarray
     outputs: np.ndarray
-    rate: int
     latency: np.ndarray
     latency_range: np.ndarray
-    microseconds: np.ndarray
-    busy_microseconds: np.ndarray
-    late: np.ndarray
-    late_frames: np.ndarray
     gone: np.ndarray
 
 
 @audio_kernel
 def _on_process(frames: int, pinned: Pinned[_Client]) -> int:
     client = contents(pinned)
-    wiring, library, callbacks = client.wiring, client.library, client.wiring.callbacks[0]
-    began = call(library.get_time, ())
+    wiring, library = client.wiring, client.library
+    began = now(wiring.watch)
     for start in range(0, frames, CHUNK):
         count = min(frames - start, CHUNK)
         for channel in range(len(client.inputs)):
@@ -57,13 +51,8 @@ def _on_process(frames: int, pinned: Pinned[_Client]) -> int:
             port = floats_at(call(library.port_get_buffer, (client.outputs[channel], frames)), frames)
             for frame in range(count):
                 port[start + frame] = wiring.outputs[frame, channel]
-    took = client.microseconds[callbacks % TIMED_CALLBACKS] = call(library.get_time, ()) - began
-    publish(client.busy_microseconds, client.busy_microseconds[0] + took)
-    if took * client.rate > 1_000_000 * frames:
-        publish(client.late_frames, client.late_frames[0] + frames)
-        publish(client.late, client.late[0] + 1)
     publish(wiring.period, frames)
-    publish(wiring.callbacks, callbacks + 1)
+    lap(wiring.watch, began, frames, frames)
     return 0
 
 
@@ -133,13 +122,8 @@ class JackStream(Stream):
             _Library(*map(jack_library.address, _Library._fields)),
             inputs=np.zeros(len(inputs), np.int64),
             outputs=np.zeros(len(outputs), np.int64),
-            rate=self.sample_rate,
             latency=shared_number(latency),
             latency_range=np.zeros(2, np.uint32),
-            microseconds=np.full(TIMED_CALLBACKS, 0, np.int64),
-            busy_microseconds=shared_number(),
-            late=shared_number(),
-            late_frames=shared_number(),
             gone=shared_number(),
         )
         self._state = Pinned(state)
@@ -168,11 +152,6 @@ class JackStream(Stream):
         """None: what lies before and after a node is for the graph to add up."""
         return [0, 0]
 
-    @property
-    def durations(self) -> np.ndarray:
-        """Of the latest callbacks, in seconds and in no order."""
-        return self._state.value.microseconds[: observe(self.wiring.callbacks)] / 1e6
-
     def state_latency(self, frames: int) -> None:
         if frames != self._stated:  # also at first, as PipeWire does not ask until something is connected
             publish(self._state.value.latency, frames)
@@ -183,12 +162,9 @@ class JackStream(Stream):
         with jack_library.turn:
             self._client.close()
 
-    def _check_host(self, elapsed: float) -> None:
-        state = self._state.value
-        if observe(state.gone):
+    def _check_host(self) -> None:
+        if observe(self._state.value.gone):
             raise DeviceError("lost the sound server: it stopped")
         if (rate := self._client.samplerate) != self.sample_rate:
             raise DeviceError(f"lost the sound server: it changed its rate from {self.sample_rate} to {rate} Hz")
         self.patched = any(port.number_of_connections for port in self._client.inports)
-        self.busy_seconds = observe(state.busy_microseconds) / 1e6
-        self.late, self.late_frames = observe(state.late), observe(state.late_frames)

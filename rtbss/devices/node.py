@@ -26,7 +26,7 @@ class Node(Session):
 
     Attributes:
         input_ports, output_ports: Their names, without the node's.
-        stream: Its `period`, and the `durations` of its callbacks.
+        stream: Its `period`, and in `wiring.watch` the `durations` of its callbacks.
     """
 
     def __init__(
@@ -39,7 +39,7 @@ class Node(Session):
 
     def status(self) -> Status:
         status = super().status()
-        if self.stream.patched or status.seconds < DEAF_SECONDS:
+        if self.stream.patched or self._path.zero_frames < DEAF_SECONDS * self.sample_rate:
             return status
         unpatched = f"Nothing is connected to {self.input_name}:in_1 or the other inputs."
         return replace(status, warnings=[unpatched, *status.warnings])

@@ -22,12 +22,12 @@ class Stream(Callback):
         period: The frames of a callback, as of the last `check`. The most so far, where they vary.
         xruns: Overruns and underruns that the host reported.
         busy_seconds: That the callback has taken.
-        late, late_frames: Callbacks that took longer than their frames last, where that is known.
+        late, late_frames: Callbacks that took longer than the host could wait, and their frames.
     """
 
     def __init__(self, name: str, sample_rate: int) -> None:
-        super().__init__()
-        self.name, self.sample_rate = name, sample_rate
+        super().__init__(sample_rate)
+        self.name = name
         self.period = self.xruns = self.callbacks = self.late = self.late_frames = 0
         self.busy_seconds = self._silent_for = 0.0
         self._checked_at = time.monotonic()
@@ -40,12 +40,18 @@ class Stream(Callback):
 
     def check(self) -> None:
         """Gather the callback's counts, and raise `DeviceError` if it no longer runs."""
-        now, callbacks = time.monotonic(), observe(self.wiring.callbacks)
+        now, watch = time.monotonic(), self.wiring.watch
+        callbacks = observe(watch.callbacks)
         # Capped, since time in which this process was suspended says nothing about the device.
         elapsed, self._checked_at = min(now - self._checked_at, 5 * CHECK_SECONDS), now
         self._silent_for = self._silent_for + elapsed if callbacks == self.callbacks else 0.0
         self.callbacks, self.period, self.xruns = callbacks, observe(self.wiring.period), observe(self.wiring.xruns)
-        self._check_host(elapsed)
+        self.busy_seconds, self.late, self.late_frames = (
+            observe(watch.busy) / 1e9,
+            observe(watch.late),
+            observe(watch.late_frames),
+        )
+        self._check_host()
         if self._silent_for > STALL_SECONDS:
             raise DeviceError(f"lost {self.name}: it stalled, and gave no audio for {STALL_SECONDS:g} s")
 
@@ -69,7 +75,7 @@ class Stream(Callback):
     def _close_host(self) -> None:
         raise NotImplementedError
 
-    def _check_host(self, elapsed: float) -> None:
+    def _check_host(self) -> None:
         raise NotImplementedError
 
 

@@ -77,7 +77,7 @@ def test_a_separator_that_needs_python_gets_a_buffer_which_is_stated_and_grows_w
 
 
 GIL_HELD = """
-import ctypes, pytest
+import ctypes, time, numpy as np, pytest
 from rtbss import InputError
 from rtbss.devices import DeviceError, Live, Node, lookup, portaudio
 
@@ -98,6 +98,8 @@ with Live(input_device="rig", debleed=True) as live:
     assert live.controls.muted and live.mix and live.controls.strips[-1].muted
 with Live("rig", sources=2, outputs=[1, 2, 3]) as live:
     assert live.status().latency_ms == 16 + 2 * 16
+    time.sleep(0.5)
+    assert 0 < np.median(live._interface.input.wiring.watch.durations) and live.status().load > 0
     print("holding the GIL", flush=True)
     ctypes.PyDLL(None).system(b"while [ ! -e done ]; do sleep 0.05; done")
 """
