@@ -64,6 +64,7 @@ def print_word_errors(scenes: Sequence[Path], work: Path, cache: Path) -> None:
         _print_row(f"{scene.parent.name}/{scene.name}", rows.sum(axis=0))
         total += rows.sum(axis=0)
     _print_row("all", total)
+    print(f"{total[2]:.0f} errors in place of {total[1]:.0f}: {1 - total[2] / total[1]:.0%} fewer")
 
 
 def _errors(truth: list[str], found: list[str]) -> np.ndarray:
