@@ -4,7 +4,6 @@ from typing import IO, cast
 
 import av
 import numpy as np
-import soundfile
 import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -14,7 +13,8 @@ HIGHEST_HZ = 16_000
 HEADROOM_DB, RANGE_DB = 8, 60  # under the peak, then of the colours; they trade faint detail for contrast
 COLOURS = np.array([(12, 14, 30), (52, 30, 110), (165, 48, 115), (245, 125, 65), (255, 245, 190)])
 WIDE_BAND_SECONDS = 600  # a longer clip gives up its treble, for half the size and time
-MP3_COMPRESSION = 0.75  # trades the size of the page against its sound
+MP3_BITS = 3  # for each sample; trades the size of the page against its sound
+MP3_HASTE = 7  # of 9; libsndfile has no such setting, and takes seven times as long
 
 
 class Spectrogram:
@@ -74,22 +74,19 @@ class Clip:
     def __init__(self, file: IO[bytes], sample_rate: int, frames: int) -> None:
         rate = 16_000 if sample_rate <= 16_000 or frames > WIDE_BAND_SECONDS * sample_rate else 32_000
         self._resampler = soxr.ResampleStream(sample_rate, rate, 1)
-        self._sound = soundfile.SoundFile(
-            file.fileno(),
-            "w",
-            rate,
-            1,
-            format="MP3",
-            closefd=False,
-            compression_level=MP3_COMPRESSION,
-            bitrate_mode="CONSTANT",
-        )
+        self._file, self._encoder = file, cast(av.AudioCodecContext, av.CodecContext.create("libmp3lame", "w"))
+        self._encoder.sample_rate, self._encoder.bit_rate = rate, MP3_BITS * rate
+        self._encoder.layout, self._encoder.format = av.AudioLayout("mono"), av.AudioFormat("fltp")
+        self._encoder.options = {"compression_level": str(MP3_HASTE)}
 
-    def add(self, samples: np.ndarray) -> None:
+    def add(self, samples: np.ndarray, last: bool = False) -> None:
         """Take in the next ``(frames,)``."""
-        self._sound.write(self._resampler.resample_chunk(samples))
+        if len(samples := self._resampler.resample_chunk(samples, last)):
+            frame = av.AudioFrame.from_ndarray(samples[None], "fltp", "mono")
+            frame.sample_rate = self._encoder.sample_rate
+            self._file.writelines(map(bytes, self._encoder.encode(frame)))
 
     def close(self) -> None:
         """End the clip."""
-        with self._sound:
-            self._sound.write(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True))
+        self.add(np.zeros(0, np.float32), last=True)
+        self._file.writelines(map(bytes, self._encoder.encode(None)))
