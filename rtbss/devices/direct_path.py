@@ -47,7 +47,7 @@ class DirectPath(PathBase):
         self._cycle = Cycle(self._stream.wiring, inputs, self._columns, outputs, compiled, self.monitor.mixer)
         self._gaps = GapWatch(lambda: interface.now, self._rate, self._stream.latencies[0])
         self._position = self._silent_at = 0  # the first is the next input frame to follow
-        self._weighed = self._counts()
+        self._weighed: tuple[float, ...] = ()  # not yet, as the stream's counts may be from before a compilation
         self._stream.process(self._cycle.processor, self._cycle)
 
     @property
@@ -67,7 +67,8 @@ class DirectPath(PathBase):
 
     def maintain(self) -> None:
         super().maintain()
-        counts, before = self._counts(), self._weighed
+        counts = self._counts()
+        before = self._weighed = self._weighed or counts
         frames, busy_seconds, xruns, late, late_frames = (now - then for now, then in zip(counts, before, strict=True))
         if not frames:
             return
