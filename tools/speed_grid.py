@@ -1,6 +1,6 @@
 """Time and memory across methods, interfaces, channels, rates, lengths and block sizes.
 
-python -m tools.speed_grid SCENES [--only files streams hops cores commands]
+python -m tools.speed_grid SCENES [--only files streams cores commands]
 
 SCENES needs one scene each with 2, 4, 8 and 16 microphones. One thing is varied at a time, and each case runs in
 a new process on one core, after a short run that loads the kernels.
@@ -23,7 +23,6 @@ import numpy as np
 import soundfile
 
 import rtbss
-from rtbss.devices.worker import SWITCH_SECONDS
 from rtbss.kernels import tiles
 from rtbss.kernels.jit import kernel
 from rtbss.methods import wiener
@@ -68,9 +67,9 @@ class Case:
         ):
             pass
 
-    def separator(self, sources: int, realtime: bool = False) -> rtbss.Separator:
+    def separator(self, sources: int) -> rtbss.Separator:
         given = None if self.counting else sources
-        return rtbss.Separator(self.rate, self.channels, given, method=self.method, realtime=realtime)
+        return rtbss.Separator(self.rate, self.channels, given, method=self.method)
 
     def stream(self, audio: np.ndarray, sources: int) -> None:
         if self.method == "floor":
@@ -108,24 +107,6 @@ def cost(case: Case, interface: str) -> str:
     run(audio, sources)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     return f"{(time.process_time() - began) / case.seconds:.4f} s/s | {peak:.0f} MB"
-
-
-def hop_times(case: Case, paced: bool) -> str:
-    """Beside the learner's thread. At the pace of a device, the core sleeps and its caches cool between hops."""
-    audio, sources = case.load()
-    sys.setswitchinterval(SWITCH_SECONDS)
-    with case.separator(sources, realtime=True) as separator:
-        separator.warm_up()
-        times, began, cpu = [], time.perf_counter(), time.process_time()
-        for start in range(0, len(audio), separator.hop):
-            if paced:
-                time.sleep(max(began + start / case.rate - time.perf_counter(), 0))
-            before = time.perf_counter()
-            separator.process(audio[start : start + separator.hop])
-            times.append(1000 * (time.perf_counter() - before))
-    spread = " | ".join(f"{value:.2f} ms" for value in np.percentile(times, [50, 99.9, 100]))
-    load = (time.process_time() - cpu) / case.seconds
-    return f"{'paced' if paced else 'back to back'} | {load:.3f} s/s | {spread}"
 
 
 def two_cores(case: Case) -> str:
@@ -174,20 +155,18 @@ def commands(case: Case) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parts = ["files", "streams", "hops", "cores", "commands"]
+    parts = ["files", "streams", "cores", "commands"]
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     options = parser.parse_args()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     base = Case(options.folder)
     shared = {"method": ["floor", "mask", "mdct"], "counting": [True], "channels": [4, 8, 16], "rate": [48000, 96000]}
-    live = replace(base, counting=True, rate=48000, seconds=30)
     grids = {
         "files": [(cost, case, "separate") for case in base.vary(**shared, seconds=[1, 60, 600])],
         "streams": [
             (cost, case, "stream")
             for case in replace(base, seconds=20).vary(**shared, seconds=[1, 600], block=[32, 4096])
         ],
-        "hops": [(hop_times, case, paced) for case in live.vary(channels=[4]) for paced in (False, True)],
         "cores": [(two_cores, case) for case in base.vary(channels=[4], rate=[48000], seconds=[180])],
     }
     for part in options.only:
