@@ -44,14 +44,14 @@ def amend(
     summary["edits"] = summary.get("edits", []) + [plan.record] * bool(plan.record)
     if save_profile:
         summary["profile"] = str((saved := save_profile).resolve())
-    elif plan.record and summary.get("profile") and not saved:
-        _note(summary, f"{summary['profile']} is no longer this result's profile, and did not get the edit")
+    elif plan.record and summary.get("profile"):
+        fate = "follows the edits too" if saved else "is no longer this result's profile, and did not get the edit"
+        _note(summary, f"{summary['profile']} {fate}")
 
     undigested = [folder.path / name for name in audio_files(before) if name not in before.get("sha256", {})]
     for path in folder.changed(undigested) if folder.summary else ():
-        summary.setdefault("sha256", {})[path.name] = (
-            None  # its time told of a change, and will not beside a new summary
-        )
+        # Its time told of a change, and will not beside a new summary.
+        summary.setdefault("sha256", {})[path.name] = None
 
     report = report or REPORT in before["files"]
     rewritten = [path for path in folder.occupants() if NOTE_FILE.fullmatch(path.name) and path.name != PROFILE]
@@ -108,7 +108,11 @@ def _edited(path: Path | None, summary: Summary, plan: Plan) -> "Profile | None"
         return None
     profile = rtbss.Profile.load(path)
     stems = {stem: stem for stem in profile.sources.keys() - set(map(stem_of, summary["sources"]))}
-    profile = profile.regrouped(stems | {stem: first for first, members in plan.groups.items() for stem in members})
+    stems |= {stem: first for first, members in plan.groups.items() for stem in members}
+    heard = {stem_of(source) for source in summary["sources"] if source["active"]}
+    # Someone absent who is merged with a newcomer has changed seats, and the new one counts.
+    absent, here = ({old: new for old, new in stems.items() if (old in heard) == side} for side in (False, True))
+    profile = profile.regrouped(absent).followed_by(profile.regrouped(here))
     return profile.named({stem: plan.names.get(stem) for stem in plan.groups if stem in profile.sources})
 
 

@@ -37,11 +37,12 @@ def _lines(text: str) -> Iterator[tuple[int, list[str]]]:
             raise InputError(
                 f"line {number}: write {bracketed[0]} without brackets, and with a minus if it is negative"
             )
-        header = re.fullmatch(r"\s*#(\W*x[\W_].*)", line)  # as NumPy writes one
-        line = header[1] if header else re.split(r"#(?![,;\t]|\d+[,;\t]|\S+!|n/a)", line)[0]
+        uncommented = line.strip().removeprefix("#")  # NumPy writes a header as a comment
+        only_axes = all(map(_AXIS.fullmatch, _cells(uncommented)))
+        line = uncommented if only_axes else re.split(r"#(?![,;\t]|\d+[,;\t]|\S+!|n/a)", line)[0]
         for row in re.split(r"\],? *\[", line):  # as in JSON
             cells = _cells(row)
-            if any(map(_NUMBER.fullmatch, cells)) or {"x", "y"} <= _axes(cells).keys():
+            if any(map(_NUMBER.fullmatch, cells)) or _axes(cells):
                 yield number, cells
 
 
@@ -59,7 +60,7 @@ def _cells(line: str) -> list[str]:
 
 
 def _positions(lines: list[tuple[int, list[str]]]) -> list[list[float]]:
-    header = next((row for row, (_, cells) in enumerate(lines) if {"x", "y"} <= _axes(cells).keys()), None)
+    header = next((row for row, (_, cells) in enumerate(lines) if _axes(cells)), None)
     rows = lines if header is None else lines[header + 1 :]
     if not rows:
         raise InputError("there are no positions in it")
@@ -75,8 +76,10 @@ def _positions(lines: list[tuple[int, list[str]]]) -> list[list[float]]:
 
 
 def _axes(cells: list[str]) -> dict[str, tuple[int, str | None]]:
-    """The column and the unit of each axis that a header names."""
-    return {axis[1]: (column, axis[2]) for column, cell in enumerate(cells) if (axis := _AXIS.fullmatch(cell))}
+    """The column and the unit of each axis that a header names. They stand side by side, unlike those in a title."""
+    axes = {axis[1]: (column, axis[2]) for column, cell in enumerate(cells) if (axis := _AXIS.fullmatch(cell))}
+    columns = [column for column, _ in axes.values()]
+    return axes if {"x", "y"} <= axes.keys() and max(columns) - min(columns) < len(axes) else {}
 
 
 def _unheaded(rows: list[tuple[int, list[str]]]) -> dict[str, tuple[int, str | None]]:

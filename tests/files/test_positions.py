@@ -20,6 +20,7 @@ def read(tmp_path, text, encoding="utf-8"):
         "0.0325 0\n0 .02\n-0.0325 -1e-2",
         "# The ring, seen from above\n\n  0.0325   0  0  # by the socket\n0 0.02 0\n−0.0325 –0.01 0\n\n",
         "Our array\nsep=,\nMic,X,Y,Note\n1,0.0325,0,front\n2,0,0.02,\n3,-0.0325,-0.01,back\n,,,\n",
+        "x and y of the ring\n# x is 0 at the middle, and y too\n0.0325 0 0\n0 0.02 0\n-0.0325 -0.01 0",
         "y;x\r\n0;0,0325\r\n0,02;0\r\n-0,01;-0,0325\r\n",
         '"0,0325",0\n0,"0,02"\n"-0,0325","-0,01"',
         "0,0325 0\n0 0,02\n-0,0325 -0,01",

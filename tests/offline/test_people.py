@@ -73,6 +73,18 @@ def test_names_carry_from_an_edited_folder_into_the_next_recording(tmp_path):
     assert {who for *_, who in rttm(tuesday.folder)} == {"Ada", "Bo", "Cy"}
 
 
+def test_someone_who_changed_seats_is_merged_under_their_name_and_in_the_new_seat(tmp_path):
+    ada = stems_of(talk().images, first().stems)[0] + 1
+    monday = edit_result(result(tmp_path), names={ada: "Ada"}).folder
+    moved = conversation(0, "array", 3, 12, NARROW, moved=1.0)
+    take = save(tmp_path / "tuesday.wav", moved.mix, NARROW)
+    tuesday = separate_file(take, tmp_path, profile=monday, positions=talk().microphones)
+    seat = tuesday.summary["sources"][3]["azimuth"]
+    merged = edit_result(tuesday.folder, merge=["Ada", 4]).summary["sources"][ada - 1]
+    assert (merged["name"], merged["azimuth"]) == ("Ada", pytest.approx(seat, abs=3))
+    assert abs((seat - talk().azimuths[0] + 180) % 360 - 180) > 30
+
+
 def test_a_limit_on_the_count_acts_only_if_it_is_passed():
     part = talk().during(0, 12)
     np.testing.assert_array_equal(as_file(part, max_sources=3).stems, as_file(part).stems)
