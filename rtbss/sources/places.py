@@ -13,7 +13,7 @@ from rtbss.transforms.grid import Grid
 
 DESCRIBED_SECONDS = 0.08  # alone for each event, which is about a third of their length
 CHANCE_SECONDS = 1.0  # that one of several may look alone for
-EARLIER_SEAT = 0.3  # of the latest recording, that all before count for: more remembers a seat, and blurs a move
+EARLIER_SEAT = 0.1  # of the latest recording, that all before count for: more remembers a seat, and blurs a move
 KNOWN_WEIGHT, KNOWN_EVENTS = 100.0, 20.0  # what a source is credited with if only its covariance is known
 
 
