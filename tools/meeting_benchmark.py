@@ -145,8 +145,9 @@ def edit(options: argparse.Namespace, work: Path) -> None:
         os.sync()
         return time.perf_counter() - start
 
-    for name, repeats in ("no report", 3), ("with a report", 1):
-        for _ in range(repeats):
+    for name in "no report", "with a report":
+        edit_result(result, report=name != "no report")
+        for _ in range(3):
             trial = Path(shutil.copytree(result, work / "trial"))
             (copies := trial / "copies").mkdir()
             copy = timed("cp", "--reflink=never", trial / "source_1.wav", trial / "source_2.wav", copies)
@@ -155,7 +156,6 @@ def edit(options: argparse.Namespace, work: Path) -> None:
             )
             print(f"{name}: copy {copy:.1f} s, merge {merge:.1f} s, name {naming:.1f} s", flush=True)
             shutil.rmtree(trial)
-        edit_result(result, report=repeats > 1)
 
 
 def main() -> None:

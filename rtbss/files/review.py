@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 ALIKE = -1.0  # nats for two stems to be one person
 SHADOW = 0.8  # the part of each one's time that two stems share, if one voice is spread over both
 WORD_SECONDS = 0.8  # that the longest turn of a knock or a cough lasts
+FAINT = 0.2  # of the energy that its part of the talk time would bring, for a crowd
 NOISE_ALONE, PERSON_ALONE = 0.03, 0.1  # of its time, that a crowd or a machine sounds alone; and someone in a talk
 
 
@@ -73,6 +74,8 @@ def hints(sources: Sequence[Summary], talk: Talk, profile: "Profile | None") -> 
     for row in (row for row in rows if not sources[row].get("name") and rows[1:]):
         if max(end - start for start, end in sources[row]["active"]) <= WORD_SECONDS:
             cause = "it never sounds for longer than a word"
+        elif sources[row]["share"] < FAINT * talk.own[row] / talk.own.sum() and talk.own[row] > talk.anyone / 2:
+            cause = "it is faint, and sounds most of the time"
         elif talkers > 1 and alone[row] < NOISE_ALONE and row not in paired:
             cause = "it is hardly ever heard alone"
         else:

@@ -93,11 +93,13 @@ def test_the_page_is_the_place_to_check_and_to_repair_a_result(tmp_path, monkeyp
 
 def test_talk_time_overlap_and_the_hints_that_need_no_profile():
     turns = [[[0, 10], [40, 50]], [[9, 20], [21, 39]], [[0, 9.5], [40.5, 50]], [[20.1, 20.5]], [[12, 18], [25, 30]], []]
-    sources = [{"file": f"source_{number}.wav", "active": each} for number, each in enumerate(turns, 1)]
+    sources = [{"file": f"source_{number}.wav", "active": each, "share": 0.2} for number, each in enumerate(turns, 1)]
     spoken = talk_of(sources)
     assert [*spoken.own, spoken.overlapped[1]] == pytest.approx([20, 29, 19, 0.4, 11, 0, 12])
     assert [spoken.anyone, spoken.several] == pytest.approx([48.4, 30.5])
     assert [hint.options for hint in hints(sources, spoken, None)] == ["--merge 1,3", "--drop 4", "--drop 5"]
+    crowd = [*sources[:2], {"file": "source_3.wav", "active": [[0, 50]], "share": 0.03}]
+    assert [hint.options for hint in hints(crowd, talk_of(crowd), None)] == ["--drop 3"]
     sources[3]["name"] = "Bo"
     assert "--drop 4" not in [hint.options for hint in hints(sources, spoken, None)]
 
