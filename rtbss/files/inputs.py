@@ -8,8 +8,8 @@ from typing import Protocol
 import numpy as np
 
 from rtbss.errors import InputError
+from rtbss.storage.track import DAY_SECONDS
 
-DAY_SECONDS = 24 * 3600
 SEAM_SECONDS = 0.05  # by which time codes may miss, as a recorder rounds them to a video frame
 
 

@@ -1,26 +1,27 @@
 """How the tracks of a session lie against each other: which share sound, and on what clocks."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import soxr
 
 from rtbss.errors import InputError
 from rtbss.signal.alignment.clock import Clock
+from rtbss.signal.alignment.coherence import share_sound
 from rtbss.signal.alignment.guide import GUIDE_RATE, Guide, Some
 from rtbss.signal.alignment.lags import Anchor
 from rtbss.signal.alignment.links import link
 from rtbss.signal.alignment.roles import Role, find_roles
 from rtbss.signal.alignment.search import find_anchors
 from rtbss.signal.alignment.speech import take_turns
+from rtbss.signal.blocks import resampled
 from rtbss.storage.spool import Spool
-from rtbss.storage.track import Track
+from rtbss.storage.track import DAY_SECONDS, Track
 
-DAY_SECONDS = 86400
 ALIKE_SECONDS = 0.1  # lengths that differ by less, as a codec's padding makes them, are one length
 TELLING_SECONDS = 5  # shorter tracks may share sound that cannot be found
 READING = 0.5  # its part of the time
@@ -54,8 +55,7 @@ class Survey:
         ours, theirs = self.tracks[first], self.tracks[second]
         if not (ours.time_code and theirs.time_code):
             return None
-        lag = ours.time_code / ours.sample_rate - theirs.time_code / theirs.sample_rate
-        return lag - DAY_SECONDS * round(lag / DAY_SECONDS)
+        return math.remainder(ours.time_code / ours.sample_rate - theirs.time_code / theirs.sample_rate, DAY_SECONDS)
 
     def roles(self) -> list[list[Role]]:
         """Of each track's channels."""
@@ -74,22 +74,25 @@ def surveying(
 ) -> Iterator[Survey]:
     """The guides lie in the `scratch` folder until the block ends."""
     survey = Survey(tracks)
+
+    def counted(number: int, track: Track) -> Iterator[np.ndarray]:
+        frames = 0
+        for block in track.blocks():
+            if not np.isfinite(block).all():
+                survey.bad.add(number)
+                block = np.where(np.isfinite(block), block, 0)
+            yield block
+            frames += len(block)
+            progress(READING * (number + frames / max(track.frames or np.inf, frames)) / len(tracks))
+        if not frames:
+            raise InputError(f"{track.path}: no audio data")
+        survey.frames.append(frames)
+
     with ExitStack() as stack:
         for number, track in enumerate(tracks):
-            guide, frames = stack.enter_context(closing(Spool(track.channels, scratch))), 0
-            narrowing = soxr.ResampleStream(track.sample_rate, GUIDE_RATE, track.channels)
-            for block in track.blocks():
-                if not np.isfinite(block).all():
-                    survey.bad.add(number)
-                    block = np.where(np.isfinite(block), block, 0)
-                guide.append(narrowing.resample_chunk(np.ascontiguousarray(block)))
-                frames += len(block)
-                progress(READING * (number + frames / max(track.frames or np.inf, frames)) / len(tracks))
-            if not frames:
-                raise InputError(f"{track.path}: no audio data")
-            guide.append(narrowing.resample_chunk(np.zeros((0, track.channels), np.float32), last=True))
-            survey.guides.append(guide)
-            survey.frames.append(frames)
+            survey.guides.append(guide := stack.enter_context(closing(Spool(track.channels, scratch))))
+            for block in resampled(counted(number, track), track.sample_rate, GUIDE_RATE):
+                guide.append(block)
         yield survey
 
 
@@ -119,6 +122,9 @@ class Lineup:
         for pair in sorted(anchors, key=lambda pair: -sum(anchor.support for anchor in anchors[pair])):
             if self._apart(*pair):
                 self._link(*pair, anchors[pair])
+        for pair in pairs:
+            if self._apart(*pair) and self._in_step(*pair):
+                self._join(*pair, Clock.ahead_by(0))
 
     def leader(self, group: Sequence[int]) -> int:
         """The track whose clock serves best: one that missed nothing, and in step with as many as can be."""
@@ -146,7 +152,8 @@ class Lineup:
         for other in others:
             if cause := self._cause_apart(first, other):
                 names = f"{self.survey.tracks[first].path} and {self.survey.tracks[other].path}"
-                raise InputError(f"{names} do not match as microphones of one take: they share no sound, and {cause}")
+                finding = "one is too short to be aligned" if self._short(first, other) else "they share no sound"
+                raise InputError(f"{names} do not match as microphones of one take: {finding}, and {cause}")
 
     def _cause_apart(self, first: int, second: int) -> str | None:
         survey = self.survey
@@ -159,9 +166,17 @@ class Lineup:
             same_rate = survey.tracks[first].sample_rate == survey.tracks[second].sample_rate
             return f"their {'lengths' if same_rate else 'sample rates'} differ"
         stray = sum(len(group) > 1 for group in self.groups) == 1  # as a loopback among microphones is
-        if stray or survey.seconds(first) < TELLING_SECONDS or self._take_turns:
+        if stray or self._short(first, second) or self._take_turns:
             return None
         return "do not take turns as in one conversation"
+
+    def _short(self, first: int, second: int) -> bool:
+        return min(self.survey.seconds(first), self.survey.seconds(second)) < TELLING_SECONDS
+
+    def _in_step(self, first: int, second: int) -> bool:
+        """Tracks that look like one recorder's need no clock to be found, so any sound that they share will do."""
+        doubt = self._short(first, second) and not self.survey.stated_lag(first, second)
+        return self.survey.alike(first, second) and (doubt or share_sound(self._guides[first], self._guides[second]))
 
     @cached_property
     def _take_turns(self) -> bool:
@@ -176,6 +191,9 @@ class Lineup:
     def _link(self, first: int, second: int, anchors: list[Anchor]) -> None:
         guides = self._guides[first], self._guides[second]
         if anchors and (clock := link(*guides, anchors, self._guesses(first, second))):
-            self._links[first, second], self._links[second, first] = clock, clock.inverse
-            joined = sorted(number for group in self.groups if {first, second} & set(group) for number in group)
-            self.groups = sorted([joined, *(group for group in self.groups if group[0] not in joined)])
+            self._join(first, second, clock)
+
+    def _join(self, first: int, second: int, clock: Clock) -> None:
+        self._links[first, second], self._links[second, first] = clock, clock.inverse
+        joined = sorted(number for group in self.groups if {first, second} & set(group) for number in group)
+        self.groups = sorted([joined, *(group for group in self.groups if group[0] not in joined)])

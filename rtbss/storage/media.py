@@ -7,10 +7,10 @@ from pathlib import Path
 
 import av
 import numpy as np
-import soxr
 from av.container import InputContainer
 
 from rtbss.errors import InputError
+from rtbss.signal.blocks import resampled
 from rtbss.storage.timeline import JUMPS, Stamped, on_timeline
 from rtbss.storage.track import BLOCK_FRAMES, CUT_OFF, UNDERSTATED, Track
 
@@ -52,13 +52,7 @@ class MediaTrack(Track):
     def _pieces(self) -> Iterator[np.ndarray]:
         with _open(self.path, self.ignore_length) as container:
             stream = container.streams.audio[self.index]
-            rate = stream.codec_context.sample_rate
-            if rate == self.sample_rate:
-                yield from self._trimmed(container, stream)
-                return
-            resampler = soxr.ResampleStream(rate, self.sample_rate, self.channels)
-            yield from map(resampler.resample_chunk, self._trimmed(container, stream))
-            yield resampler.resample_chunk(np.zeros((0, self.channels), np.float32), last=True)
+            yield from resampled(self._trimmed(container, stream), stream.codec_context.sample_rate, self.sample_rate)
 
     def _trimmed(self, container: InputContainer, stream: av.AudioStream) -> Iterator[np.ndarray]:
         """The track without the encoder's priming, which FFmpeg drops, and without its padding."""

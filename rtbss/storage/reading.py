@@ -67,7 +67,7 @@ class Recording:
         present = sum(each.channels for each in self._sources)
         if channels and max(channels) > present:
             raise InputError(f"{self.label}: there is no channel {max(channels)}; the last is {present}")
-        self._columns = [number - 1 for number in channels] if channels else None
+        self._sources, self._columns = _holding(self._sources, channels) if channels else (self._sources, None)
         self.channels = len(channels) if channels else present
         self.sample_rate = max(each.sample_rate for each in self._sources)
         self._first = round(start * self.sample_rate)
@@ -116,6 +116,14 @@ class Recording:
         tracks, notices = aligned(self._sources)
         self._choices += notices
         return tracks
+
+
+def _holding(tracks: Sequence[Track], channels: Sequence[int]) -> tuple[list[Track], list[int]]:
+    """The tracks that hold these channels, and the channels' columns in those. The rest have no say in aligning."""
+    owners = [number for number, track in enumerate(tracks) for _ in range(track.channels)]
+    used = {owners[channel - 1] for channel in channels}
+    kept = [channel for channel, owner in enumerate(owners, 1) if owner in used]
+    return [tracks[number] for number in sorted(used)], [kept.index(channel) for channel in channels]
 
 
 def side_by_side(readers: Sequence[Iterator[np.ndarray]]) -> Iterator[np.ndarray]:

@@ -37,7 +37,7 @@ class Timing:
     def describe(self, reference: str) -> str | None:
         """None for a track that is in step."""
         parts = []
-        if self.start:
+        if round(self.start, 3):
             parts.append(f"starts {abs(self.start):.3f} s {'after' if self.start > 0 else 'before'} {reference}")
         if abs(self.drift_ppm) >= 0.05:
             parts.append(f"its clock is {abs(self.drift_ppm):.1f} ppm {'fast' if self.drift_ppm > 0 else 'slow'}")

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 BLOCK_FRAMES = 1 << 16  # trades calls against memory
+DAY_SECONDS = 24 * 3600  # after which a time code starts again
 CUT_OFF = "the file is cut off or damaged; the audio that is there was used"
 UNDERSTATED = "the header declares less audio than the file holds, as after a crash; all of it was used"
 JOINED = "several files were joined end to end in this one"

@@ -7,6 +7,7 @@ import av
 import numpy as np
 import pytest
 import soundfile
+from scipy.signal import butter, sosfilt
 
 import rtbss
 from rtbss import InputError
@@ -191,6 +192,39 @@ def test_two_halves_of_one_take_are_refused(tmp_path, heard, mix, cut, cause, ch
         with pytest.raises(InputError, match=f"share no sound.*{cause}"):
             attempt()
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("kind", ["panned faintly", "one in the centre", "brief", "narrow", "low", "tones"])
+def test_one_takes_files_are_taken_as_they_are_if_they_share_any_sound(tmp_path, heard, kind):
+    rng, times = np.random.default_rng(0), np.arange(12 * RATE) / RATE
+    swell = np.sin(np.pi * times)[:, None] ** 4  # in all sources at once, so that they do not take turns
+    sources = 0.1 * swell * rng.standard_normal((len(times), 3))
+    gains = {"panned faintly": [[1, 0.03], [0.03, 1], [0, 0]], "one in the centre": [[1, 0], [0, 1], [0.2, 0.2]]}
+    if band := {"narrow": [900, 1000], "low": [20, 60]}.get(kind):
+        sources = sosfilt(butter(8, band, "bandpass", fs=RATE, output="sos"), sources, axis=0)
+    if kind == "tones":
+        sources = 0.02 * swell * np.sin(2 * np.pi * times[:, None] * [440, 1250, 0])
+    if kind == "brief":
+        sources[times > 1] = 0
+    audio = sources @ gains.get(kind, [[0.9, 0.3], [0.3, 0.9], [0, 0]]) + 1e-4 * rng.standard_normal((len(times), 2))
+    paths = [save(tmp_path / f"{k}.wav", audio[:, k], "FLOAT") for k in range(2)]
+    np.testing.assert_array_equal(Recording(paths).read(), audio.astype(np.float32))
+    debleed_files(paths, "out")
+    np.testing.assert_array_equal(heard, [audio.astype(np.float32)])
+
+
+def test_files_of_which_no_channel_is_chosen_neither_shift_nor_stop_the_rest(tmp_path, mix):
+    sounds = [np.roll(mix[:, 2], RATE), mix[:, :2], mix[::-1, 2][RATE:], mix[:, 2]]
+    paths = [save(tmp_path / f"{k}.wav", sound, "FLOAT") for k, sound in enumerate(sounds)]
+    np.testing.assert_array_equal(Recording(paths, channels=[5, 3]).read(), mix[:, [2, 1]])
+
+
+def test_clips_too_short_to_align_are_not_said_to_share_no_sound(tmp_path, heard, mix):
+    paths = [save(tmp_path / f"{k}.wav", mix[RATE : RATE + 500, k]) for k in range(2)]
+    assert not debleed_files(paths, "out").notices
+    assert heard[0].shape == (500, 2)
+    with pytest.raises(InputError, match="too short to be aligned, and their lengths differ"):
+        debleed_files([paths[0], save(tmp_path / "whole.wav", mix[:, 1])], "other")
 
 
 def test_time_codes_place_one_recorders_tracks_to_the_sample(tmp_path, heard, mix):
