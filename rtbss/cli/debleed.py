@@ -65,8 +65,9 @@ def _verdict(channel: "CleanedChannel", found: int) -> str:
     if channel.role in _UNCHANGED:
         return f"{_UNCHANGED[channel.role]}, so not cleaned"
     people = [f"person {k + 1}" + " (who has no microphone)" * (k in channel.guests) for k in channel.owners]
-    nobody = "a spare microphone, with nobody at it" if found else "nobody was heard"
+    nobody = "a spare microphone, with nobody at it" if found else "no owner was found"
     whose = f"keeps {' and '.join(people)}" if people else nobody
-    if channel.bleed_db is None:
+    if channel.bleed_db is None or channel.cut_db is None:
         return f"{whose}; no bleed removed"
-    return f"{whose}; removed bleed at {channel.bleed_db:.0f} dB, {channel.cut_db:.0f} dB quieter while others talk"
+    level, cut = round(channel.bleed_db), round(channel.cut_db)  # a float would print as -0
+    return f"{whose}; removed bleed at {level} dB, {cut} dB quieter while others talk"

@@ -67,7 +67,9 @@ class Recording:
         present = sum(each.channels for each in self._sources)
         if channels and max(channels) > present:
             raise InputError(f"{self.label}: there is no channel {max(channels)}; the last is {present}")
-        self._sources, self._columns = _holding(self._sources, channels) if channels else (self._sources, None)
+        self._columns: list[int] | None = None
+        if channels:
+            self._sources, self._columns = _holding(self._sources, channels)
         self.channels = len(channels) if channels else present
         self.sample_rate = max(each.sample_rate for each in self._sources)
         self._first = round(start * self.sample_rate)

@@ -342,6 +342,14 @@ def test_what_passes_full_scale_is_held_there_and_told(tmp_path, heard, mix, mon
     np.testing.assert_allclose(read_audio("out/a.wav")[0], np.clip(4 * mix, -1, 1), atol=2e-4)
 
 
+def test_the_account_holds_where_all_is_taken_and_nobody_is_counted(tmp_path, heard, mix, monkeypatch):
+    def nearly_all(read, *_, **__):
+        return (rtbss.Debleeding(0.01 * block, 0.99 * block, ((),) * 3, 0) for block in read())
+
+    monkeypatch.setattr(rtbss, "debleed_blocks", nearly_all)
+    assert "no owner was found; removed bleed at 0 dB, 40 dB" in run("debleed", save(tmp_path / "a.wav", mix)).stdout
+
+
 def test_the_command_cleans_a_late_drifting_track_on_its_own_timeline(tmp_path, talk):
     recorder = Recorder(3, 70)
     sounds = [talk.mix[:, 0], recorder.record(talk.mix[:, 1], RATE), talk.mix[:, 2]]
