@@ -72,7 +72,7 @@ def debleed_blocks(
         audio, bleed = job[0].audio, np.zeros_like(job[0].audio)
         if owners.guests.any():  # no microphone has their voice to subtract, so they are separated first
             guests = separator.render_piece(audio, job[1]).estimate.stems[owners.guests]
-            guests *= _all_sound(audio[:, owners.in_the_room], stft.hop)[:, None]
+            guests *= _sounding(audio[:, owners.in_the_room], stft).all(axis=1, keepdims=True)
             audio, bleed = audio - guests.sum(axis=0), (guests * ~owners.keeps[owners.guests, None]).sum(axis=0)
         if len(channels.kept) > 1:
             bleed += _owners_bleed(audio, channels, owners.coupling(), stft)
@@ -91,15 +91,17 @@ def debleed_blocks(
 _NOTHING_TO_COMPARE = "no two channels hold different sound, so nothing was changed"
 
 
-def _all_sound(audio: np.ndarray, frames: int) -> np.ndarray:
-    """For each frame, whether no channel is digitally silent for that many around it."""
-    return maximum_filter1d(audio != 0, frames, axis=0).all(axis=1)
+def _sounding(audio: np.ndarray, stft: Stft) -> np.ndarray:
+    """Which samples are not part of a digital silence."""
+    return maximum_filter1d(audio != 0, stft.hop, axis=0)
 
 
 def _owners_bleed(audio: np.ndarray, channels: Channels, coupling: np.ndarray, stft: Stft) -> np.ndarray:
     """The model goes through the piece twice, so that it knows the paths from the first word on."""
-    spectra = stft.analyse(audio / channels.level)
+    sounding = _sounding(audio, stft)
+    offset = audio.sum(axis=0, dtype=float) / np.maximum(sounding.sum(axis=0), 1)
+    spectra = stft.analyse((audio - offset.astype(audio.dtype) * sounding) / channels.level)
     model, bleed = BleedModel.of(stft.grid, stft.hop, audio.shape[1]), tiles.empty(*spectra.shape[:-1])
     for _ in range(2):
         follow_bleed(model, coupling, spectra, bleed)
-    return stft.synthesise(bleed, len(audio)) * np.float32(channels.level) * (channels.gains != 0)
+    return stft.synthesise(bleed, len(audio)) * np.float32(channels.level) * (sounding & (channels.gains != 0))
