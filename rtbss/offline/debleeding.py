@@ -9,7 +9,8 @@ from rtbss import checks
 from rtbss.kernels import tiles
 from rtbss.kernels.cores import core_count, use_cores, work_ahead
 from rtbss.methods.wiener import Wiener
-from rtbss.models.gaussian.bleed import WINDOW_MS, BleedModel, follow_bleed
+from rtbss.models.bleed.state import WINDOW_MS, BleedModel
+from rtbss.models.bleed.step import follow_bleed
 from rtbss.offline.pieces import Joiner, Piece, during, spans
 from rtbss.offline.rendering import PieceRenderer
 from rtbss.offline.scan import Scan
@@ -19,6 +20,8 @@ from rtbss.sources.owners import Owners
 from rtbss.sources.parts import Part
 from rtbss.sources.signatures import RoomSound
 from rtbss.transforms.stft import Stft
+
+_NOTHING_TO_COMPARE = "no two channels hold different sound, so nothing was changed"
 
 
 def debleed(audio: np.ndarray, sample_rate: int, reduction_db: float | None = None) -> np.ndarray:
@@ -86,9 +89,6 @@ def debleed_blocks(
         for span in spans(piece):
             audio, taken = during(piece.audio[None], span)[0], during(bleed[None], span)[0]
             yield Debleeding(audio - taken, taken, kept, len(people), guests, notices)
-
-
-_NOTHING_TO_COMPARE = "no two channels hold different sound, so nothing was changed"
 
 
 def _sounding(audio: np.ndarray, stft: Stft) -> np.ndarray:

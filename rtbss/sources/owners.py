@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rtbss.models.activity import VOTING_HZ
-from rtbss.models.gaussian.bleed import UNKNOWN
+from rtbss.models.bleed.paths import UNKNOWN
 from rtbss.signal.channels import Channels
 from rtbss.sources.places import Place
 from rtbss.sources.signatures import BAND_HZ, RoomSound
@@ -78,7 +78,7 @@ class Owners:
         return (self.power > 10 ** (-SILENT_DB / 10) * self.power.max(axis=1, keepdims=True))[~self.guests].all(axis=0)
 
     def coupling(self) -> np.ndarray:
-        """``(to, from)``, as `rtbss.models.gaussian.bleed.step_bleed` takes it."""
+        """``(to, from)``, as `rtbss.models.bleed.step.step_bleed` takes it."""
         owns = self.keeps & ~self.guests[:, None]
         coupling, owned = np.full(self.paired.shape, UNKNOWN, np.float32), owns.any(axis=0)
         for channel in np.flatnonzero(owned):

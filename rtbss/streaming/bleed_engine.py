@@ -1,7 +1,7 @@
 """The STFT engine where each microphone has an owner: its learner says who that is, and its hop subtracts the rest."""
 
 from rtbss.limits import MAX_SOURCES
-from rtbss.models.gaussian.bleed import WINDOW_MS
+from rtbss.models.bleed.state import WINDOW_MS
 from rtbss.profile import Profile
 from rtbss.sources.owners import Owners
 from rtbss.streaming.bleed_renderer import BleedRenderer

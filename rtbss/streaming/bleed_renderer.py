@@ -9,7 +9,8 @@ from rtbss.kernels.jit import audio_kernel
 from rtbss.kernels.lanes import lanes
 from rtbss.kernels.native import Mailbox, Pinned, Slot, contents, take
 from rtbss.limits import MAX_SOURCES
-from rtbss.models.gaussian.bleed import BleedModel, step_bleed
+from rtbss.models.bleed.state import BleedModel
+from rtbss.models.bleed.step import step_bleed
 from rtbss.sources.owners import Owners
 from rtbss.streaming.renderer import WIENER, Renderer, State, begin_hop, end_hop, separate_frame
 from rtbss.transforms.low_latency import analyse
