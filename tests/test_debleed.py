@@ -151,9 +151,9 @@ def test_a_file_is_free_of_the_block_size_and_the_cores():
 @pytest.mark.parametrize("gains", [(1, 1), (1, 0), (0, 0)])
 def test_one_sound_has_no_bleed(gains):
     audio = talk().mix[:NARROW, :1] * np.float32(gains)
-    (part,) = rtbss.debleed_blocks(lambda: [audio], NARROW)
-    assert np.array_equal(part.tracks, audio)
-    assert "nothing was changed" in part.notices[0]
+    parts = list(rtbss.debleed_blocks(lambda: [audio], NARROW))
+    assert np.array_equal(np.concatenate([part.tracks for part in parts]), audio)
+    assert "nothing was changed" in parts[-1].notices[0]
 
 
 @both

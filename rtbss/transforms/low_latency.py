@@ -78,6 +78,8 @@ def slide(transform: SlidingTransform, audio: np.ndarray, hops: int) -> None:
         for i in range(hop):
             summed += newest[i]
         offset[channel] += step * (summed - hop * offset[channel]) * (size > 0)  # digital silence has none
+        if abs(offset[channel]) > 2 * size / hop > 0:  # only wild samples can have put it there
+            offset[channel] = 0
         for i in range(hop):
             newest[i] -= offset[channel] * (size > 0)
 
