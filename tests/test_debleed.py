@@ -103,8 +103,13 @@ def without_the_last_microphone(people, clean):
     return np.sort(left), bleed_removed(session.mix, session.wanted, tracks)
 
 
+def rehearsed(audio, rate):
+    return streamed_tracks(audio, rate, profile=rtbss.separate(audio, rate).profile)
+
+
 @pytest.mark.parametrize(
-    ("clean", "people", "least"), [(rtbss.debleed, 3, 8), (rtbss.debleed, 4, 8), (streamed_tracks, 4, 3)]
+    ("clean", "people", "least"),
+    [(rtbss.debleed, 3, 8), (rtbss.debleed, 4, 8), (rehearsed, 3, 3), (streamed_tracks, 4, 3)],
 )
 def test_someone_without_a_microphone_stays_on_one_track(clean, people, least):
     left, scores = without_the_last_microphone(people, clean)

@@ -1,6 +1,7 @@
 """Conversations with a microphone for each person, wired as people really wire them, and their score."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def bleed_removed(mix: np.ndarray, wanted: np.ndarray, tracks: np.ndarray) -> np
     return 10 * np.log10(before / after)
 
 
-def streamed_tracks(audio: np.ndarray, rate: int, **options: float) -> np.ndarray:
+def streamed_tracks(audio: np.ndarray, rate: int, **options: Any) -> np.ndarray:
     """From cold, and in step with `audio`."""
     with rtbss.Debleeder(rate, audio.shape[1], **options) as debleeder:
         return np.concatenate([debleeder.process(audio), debleeder.flush()])[debleeder.latency :]

@@ -16,7 +16,7 @@ PATIENCE_SECONDS, GLIDE_SECONDS = 5.0, 2.0  # a sound that never pauses glides o
 
 # Rows of a stem's values for each microphone, and the places of its single values.
 _WEIGHT, _USUAL_POWER, _CELL_ENERGY = range(3)
-_CHOSEN, _RECENT_POWER, _HEARD, _WAITED, _CELL_FRAMES, _FADE = range(6)
+_CHOSEN, _RECENT_POWER, _HEARD, _WAITED, _CELL_FRAMES, _BEGUN, _FADE = range(7)
 
 
 @audio_step
@@ -61,12 +61,25 @@ def _choose(energy: np.ndarray, usual: np.ndarray, state: np.ndarray) -> None:
             state[_CHOSEN], state[_FADE] = wanted, GLIDE_SECONDS
 
 
+@audio_step
+def _begin(image: np.ndarray, weights: np.ndarray, state: np.ndarray) -> None:
+    """Start at the first microphone that has the stem's first sample, as a de-bled track is on its own alone."""
+    for frame in range(len(image)):
+        for microphone in range(image.shape[1]):
+            if image[frame, microphone]:
+                weights[0] = 0
+                weights[microphone], state[_CHOSEN], state[_BEGUN] = 1, microphone, 1
+                return
+
+
 @audio_kernel
 def add_strongest(image: np.ndarray, values: np.ndarray, state: np.ndarray, rate: int, out: np.ndarray) -> None:
     """Add one stem's ``(frames, microphones)`` to ``(frames,)``, and update its `values` and `state`."""
     cell, start = round(CELL_SECONDS * rate), 0
     while start < len(image):
         end = min(len(image), start + cell - int(state[_CELL_FRAMES]))
+        if not state[_BEGUN]:
+            _begin(image[start:end], values[_WEIGHT], state)
         for microphone in range(image.shape[1]):
             heard = image[start:end, microphone]
             energy = 0.0

@@ -43,3 +43,9 @@ def test_the_block_size_makes_no_difference(seed):
     rng = np.random.default_rng(seed)
     image = np.concatenate([sound(0.3, rng.uniform(-10, 0, 3) - 50 * (k % 2) + 2 * k, k) for k in range(9)])
     np.testing.assert_allclose(follow(image, np.sort(rng.choice(len(image), 500))), follow(image), atol=1e-7)
+
+
+def test_a_stem_on_one_microphone_alone_is_whole_from_its_first_sample():
+    tracks = np.random.default_rng(0).standard_normal((3, 800, 3)).astype(np.float32) * np.eye(3, dtype=bool)[:, None]
+    tracks[:, :30] = 0
+    assert np.array_equal(StrongestMicrophones(8000, 3, 3).process(tracks), tracks.sum(axis=0))

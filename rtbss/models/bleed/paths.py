@@ -8,12 +8,12 @@ from rtbss.kernels.lanes import View, lanes, log2, maximum, minimum, scratch, sp
 from rtbss.models.bleed.state import OUTLIER, QUIET, BleedModel, Paths, expected_power, power_of, slot
 
 UNKNOWN = -1.0  # the coupling from a microphone whose owner has not been found
-GUESSED_COUPLING = 0.015  # at equal gains; more takes a stereo pair for bleed, less leaves a panel's first words
+GUESSED_COUPLING = 0.03  # at equal gains; more takes a stereo pair for bleed, less leaves a panel's first words
 GUESSED_GAIN = 2.0  # the most that room tones are believed about gains, as hiss or a gate may mislead
 GREATEST_COUPLING = 0.1  # at equal gains; more takes a voice from its own microphone if an owner is mistaken
 CHANGED = 10.0  # the factor by which a coupling must change for its pair to start anew
 DRIFT_SECONDS = 60.0  # in which a path changes by its own size; shorter follows heads, and chance too
-SPILL_PRIOR_SECONDS, SPILL_MEMORY_SECONDS = 0.08, 4.0  # that the coupling is worth, and of bleed that is remembered
+SPILL_PRIOR_SECONDS, SPILL_MEMORY_SECONDS = 0.03, 4.0  # that the coupling is worth, and of bleed that is remembered
 
 
 @audio_step
