@@ -74,11 +74,11 @@ def debleed_blocks(
     def bleed_of(job: tuple[Piece, list[Part]]) -> np.ndarray:
         audio, bleed = job[0].audio, np.zeros_like(job[0].audio)
         if owners.guests.any():  # no microphone has their voice to subtract, so they are separated first
-            guests = separator.render_piece(audio, job[1]).estimate.stems[owners.guests]
-            guests *= _sounding(audio[:, owners.in_the_room], stft).all(axis=1, keepdims=True)
-            audio, bleed = audio - guests.sum(axis=0), (guests * ~owners.keeps[owners.guests, None]).sum(axis=0)
+            stems = separator.render_piece(audio, job[1]).estimate.stems[owners.guests]
+            bleed = (stems * ~owners.keeps[owners.guests, None]).sum(axis=0)
+            bleed *= _sounding(audio[:, owners.in_the_room], stft).all(axis=1, keepdims=True)
         if len(channels.kept) > 1:
-            bleed += _owners_bleed(audio, channels, owners.coupling(), stft)
+            bleed += _owners_bleed(audio - bleed, bleed, channels, owners.coupling(), stft)
         return share * bleed
 
     joiner, notices = Joiner(sample_rate), () if len(channels.kept) > 1 else (_NOTHING_TO_COMPARE,)
@@ -96,12 +96,13 @@ def _sounding(audio: np.ndarray, stft: Stft) -> np.ndarray:
     return maximum_filter1d(audio != 0, stft.hop, axis=0)
 
 
-def _owners_bleed(audio: np.ndarray, channels: Channels, coupling: np.ndarray, stft: Stft) -> np.ndarray:
+def _owners_bleed(audio: np.ndarray, guests: np.ndarray, channels: Channels, coupling: np.ndarray, stft: Stft) -> np.ndarray:
     """The model goes through the piece twice, so that it knows the paths from the first word on."""
     sounding = _sounding(audio, stft)
     offset = audio.sum(axis=0, dtype=float) / np.maximum(sounding.sum(axis=0), 1)
     spectra = stft.analyse((audio - offset.astype(audio.dtype) * sounding) / channels.level)
+    taken = stft.analyse(guests / channels.level) if guests.any() else tiles.full(0, *spectra.shape[:-1])
     model, bleed = BleedModel.of(stft.grid, stft.hop, audio.shape[1]), tiles.empty(*spectra.shape[:-1])
     for _ in range(2):
-        follow_bleed(model, coupling, spectra, bleed)
+        follow_bleed(model, coupling, spectra, taken, bleed)
     return stft.synthesise(bleed, len(audio)) * np.float32(channels.level) * (sounding & (channels.gains != 0))

@@ -5,29 +5,28 @@ from typing import NamedTuple
 import numpy as np
 
 from rtbss.kernels import hermitian, tiles
-from rtbss.kernels.jit import audio_kernel
-from rtbss.kernels.lanes import lanes
+from rtbss.kernels.jit import audio_kernel, audio_step
+from rtbss.kernels.lanes import View, lanes, spread
 from rtbss.kernels.native import Mailbox, Pinned, Slot, contents, take
 from rtbss.limits import MAX_SOURCES
 from rtbss.models.bleed.state import BleedModel
 from rtbss.models.bleed.step import step_bleed
 from rtbss.sources.owners import Owners
-from rtbss.streaming.renderer import WIENER, Renderer, State, begin_hop, end_hop, separate_frame
+from rtbss.streaming.renderer import WIENER, Filter, Renderer, State, begin_hop, end_hop, separate_frame
 from rtbss.transforms.low_latency import analyse
 from rtbss.transforms.stft import Stft
 
 
 class _Routes(NamedTuple):
-    """What `Owners` says, with `guests` and `keeps` by stem."""
+    """What `Owners` says, and for each stem the channels on which it is a guest's bleed."""
 
     coupling: np.ndarray
-    guests: np.ndarray
-    keeps: np.ndarray
+    foreign: np.ndarray
     in_the_room: np.ndarray
 
 
 class _State(NamedTuple):
-    """`parts` are the frame without its guests, and the bleed."""
+    """`parts` are the guests' bleed in one frame, and all of it."""
 
     separation: State
     model: BleedModel
@@ -53,43 +52,43 @@ class BleedRenderer(Renderer):
 
 
 def _routes(owners: Owners, stems: list[int]) -> _Routes:
-    guests, keeps = np.zeros(MAX_SOURCES, bool), np.zeros((MAX_SOURCES, owners.keeps.shape[1]), bool)
-    guests[stems], keeps[stems] = owners.guests, owners.keeps
-    return _Routes(owners.coupling(), guests, keeps, owners.in_the_room)
+    foreign = np.zeros((MAX_SOURCES, owners.keeps.shape[1]), bool)
+    foreign[stems] = owners.guests[:, None] & ~owners.keeps
+    return _Routes(owners.coupling(), foreign, owners.in_the_room)
+
+
+@audio_step
+def _separate_guests(state: State, newest: Filter, routes: _Routes, model: BleedModel, out: View) -> None:
+    """Fill `out` with their bleed."""
+    images, stems = lanes(state.images), newest.parameters.owners[: newest.stem_count]
+    for channel in range(len(routes.coupling)):
+        if routes.in_the_room[channel] and not model.sounded[channel]:
+            stems = stems[:0]
+    if len(stems):
+        separate_frame(state, newest)
+    for band in range(out.shape[0]):
+        for channel in range(len(routes.coupling)):
+            real, imag = spread(0), spread(0)
+            for index, stem in enumerate(stems):
+                if routes.foreign[stem, channel]:
+                    real, imag = real + images[band, index, channel, 0], imag + images[band, index, channel, 1]
+            out[band, 0, channel, 0], out[band, 0, channel, 1] = real, imag
 
 
 @audio_kernel
 def _debleed_hop(pinned: Pinned[_State]) -> int:
-    state, model, routes, parts, outputs, share = contents(pinned)
-    newest, ((coupling, guests, keeps, in_the_room), _) = begin_hop(state), take(routes)
-    state.hop.active[0] = not state.resting[0]
-    if state.resting[0]:
-        end_hop(state, parts[1], outputs[:0])
-        return 0
-    analyse(state.transform)
-    spectrum, images, (rest, bleed) = (
-        lanes(state.transform.spectrum),
-        lanes(state.images),
-        (lanes(parts[0]), lanes(parts[1])),
-    )
-    stems = newest.parameters.owners[: newest.stem_count]
-    for channel in range(len(coupling)):
-        if in_the_room[channel] and not model.sounded[channel]:
-            stems = stems[:0]
-    if len(stems):
-        separate_frame(state, newest)
-    for band in range(spectrum.shape[0]):
-        hermitian.scale(1, spectrum[band, 0], rest[band, 0])
-        for index, stem in enumerate(stems):
-            if guests[stem]:
-                hermitian.add(-1, images[band, index], rest[band, 0])
-    step_bleed(model, coupling, rest, 0, bleed)
-    for band in range(spectrum.shape[0]):
-        for index, stem in enumerate(stems):
-            for channel in range(len(coupling)):
-                if guests[stem] and not keeps[stem, channel]:
-                    bleed[band, 0, channel, 0] += images[band, index, channel, 0]
-                    bleed[band, 0, channel, 1] += images[band, index, channel, 1]
-        hermitian.scale(share, bleed[band, 0], bleed[band, 0])
-    end_hop(state, parts[1], outputs)
+    state, model, slot, parts, outputs, share = contents(pinned)
+    newest, (routes, _) = begin_hop(state), take(slot)
+    state.hop.active[0] = working = not state.resting[0]
+    if working:
+        analyse(state.transform)
+        spectrum, guests, bleed = lanes(state.transform.spectrum), lanes(parts[0]), lanes(parts[1])
+        _separate_guests(state, newest, routes, model, guests)
+        for band in range(spectrum.shape[0]):
+            hermitian.add(-1, guests[band, 0], spectrum[band, 0])
+        step_bleed(model, routes.coupling, spectrum, guests, 0, bleed)
+        for band in range(spectrum.shape[0]):
+            hermitian.add(1, guests[band, 0], bleed[band, 0])
+            hermitian.scale(share, bleed[band, 0], bleed[band, 0])
+    end_hop(state, parts[1], outputs[: int(working)])
     return 0

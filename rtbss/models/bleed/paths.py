@@ -4,7 +4,7 @@ import numpy as np
 
 from rtbss.kernels import tiles
 from rtbss.kernels.jit import audio_step, inline
-from rtbss.kernels.lanes import View, lanes, log2, maximum, minimum, scratch, spread, total
+from rtbss.kernels.lanes import View, lanes, log2, maximum, minimum, scratch, total
 from rtbss.models.bleed.state import OUTLIER, QUIET, BleedModel, Paths, expected_power, power_of, slot
 
 UNKNOWN = -1.0  # the coupling from a microphone whose owner has not been found
@@ -70,7 +70,7 @@ def _spill_ratio(sums: View, coupling: float) -> View:
 @inline
 def spill_at(model: BleedModel, band: int, k: int) -> View:
     """Its variance at microphone k."""
-    sums, spilling, summed = lanes(model.paths.spill), lanes(model.rows.spilling), spread(0)
+    sums, spilling, summed = lanes(model.paths.spill), lanes(model.rows.spilling), lanes(model.rows.guests)[k, band + 1]
     for j, coupling in enumerate(model.paths.coupling[k]):
         if coupling:
             summed += _spill_ratio(sums[band, k, j], coupling) * spilling[j, band + 1]

@@ -57,6 +57,7 @@ class Rows(NamedTuple):
         gain: The voice's part of them.
         level: The input's power, smoothed.
         amplitude: Of what the paths leave, smoothed.
+        guests: The variance of what is left of voices that were separated before. It is a part of the spill.
         spilling: The power with which a voice reaches the other microphones.
     """
 
@@ -67,6 +68,7 @@ class Rows(NamedTuple):
     level: np.ndarray
     amplitude: np.ndarray
     last_amplitude: np.ndarray
+    guests: np.ndarray
     spilling: np.ndarray
     last_spilling: np.ndarray
     spare: np.ndarray

@@ -7,16 +7,17 @@ from rtbss.kernels.lanes import View, lanes, minimum, sqrt
 from rtbss.models.bleed.paths import couple, learn_paths, learn_spill
 from rtbss.models.bleed.state import BleedModel, expected_power
 from rtbss.models.bleed.tone import learn_tone, listen
-from rtbss.models.bleed.voices import guess_voices, mean_power, take_voices, weigh_voice, within
+from rtbss.models.bleed.voices import expect_guests, guess_voices, mean_power, take_voices, weigh_voice, within
 
 ROUNDS = 2  # in which the voices of one frame are taken out of each other
 
 
 @audio_step
-def step_bleed(model: BleedModel, coupling: np.ndarray, spectra: View, frame: int, out: View) -> None:
+def step_bleed(model: BleedModel, coupling: np.ndarray, spectra: View, guests: View, frame: int, out: View) -> None:
     """Take in one `frame` of `spectra`, and fill that frame of `out` with the bleed at each microphone.
 
     `coupling` ``(to, from)`` is the power of a voice at another microphone over that at its own, or `UNKNOWN`.
+    `guests` is the bleed that has been subtracted from `spectra` already.
     """
     if not listen(model, spectra, frame):
         for band in range(spectra.shape[0]):
@@ -24,6 +25,7 @@ def step_bleed(model: BleedModel, coupling: np.ndarray, spectra: View, frame: in
                 out[band, frame, k, 0] = out[band, frame, k, 1] = 0
         return
     couple(model, coupling)
+    expect_guests(model, guests, frame)
     guess_voices(model, spectra, frame)
     take_voices(model, spectra, frame)
     for _ in range(ROUNDS):
@@ -64,7 +66,7 @@ def _remember(model: BleedModel) -> None:
 
 
 @kernel
-def follow_bleed(model: BleedModel, coupling: np.ndarray, spectra: np.ndarray, out: np.ndarray) -> None:
+def follow_bleed(model: BleedModel, coupling: np.ndarray, spectra: np.ndarray, guests: np.ndarray, out: np.ndarray) -> None:
     """`step_bleed` on every frame."""
     for frame in range(spectra.shape[1]):
-        step_bleed(model, coupling, lanes(spectra), frame, lanes(out))
+        step_bleed(model, coupling, lanes(spectra), lanes(guests), frame, lanes(out))

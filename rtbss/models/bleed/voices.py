@@ -15,6 +15,7 @@ EVIDENCE = 0.07  # the mean excess over that at which they probably do; more cli
 ECHO_SECONDS = 0.1  # in which an owner's activity may fall to 1/e
 LEAST_ACTIVITY = 0.003  # lets a sound of a few bins through
 VOICE_SECONDS, SPILL_SECONDS = 0.007, 0.03  # over which a voice's amplitude is smoothed, and it goes on spilling
+LEFT_OF_GUESTS = 0.7  # of the power that was separated; more also takes an owner who speaks over them
 LEAST_GAIN = 1e-4  # keeps what is multiplied by it among float32's normal numbers
 
 
@@ -32,6 +33,18 @@ def within(gain: View, residual: View, heard: View) -> View:
 def mean_power(amplitude: View) -> View:
     """Of a complex Gaussian with this mean amplitude."""
     return 4 / np.pi * amplitude * amplitude + QUIET
+
+
+@audio_step
+def expect_guests(model: BleedModel, guests: View, frame: int) -> None:
+    """`guests` were subtracted from the frame, and some of them is left."""
+    spare, left = lanes(model.rows.spare), lanes(model.rows.guests)
+    for k in range(left.shape[0]):
+        for band in range(guests.shape[0]):
+            spare[k, band + 1] = power_of(guests[band, frame, k])
+        extend(spare[k])
+        for band in range(1, guests.shape[0] + 1):
+            left[k, band] = LEFT_OF_GUESTS * across_bins(spare[k], band, model.tuning.voice_blur)
 
 
 @audio_step
