@@ -19,6 +19,7 @@ from rtbss.signal.channels import Channels
 from rtbss.sources.owners import Owners
 from rtbss.sources.parts import Part
 from rtbss.sources.signatures import RoomSound
+from rtbss.sources.survey import Survey, Surveyor
 from rtbss.transforms.stft import Stft
 
 _NOTHING_TO_COMPARE = "no two channels hold different sound, so nothing was changed"
@@ -66,7 +67,7 @@ def debleed_blocks(
     scan, method = Scan(read, sample_rate), Wiener(sample_rate)
     channels = scan.channels
     with use_cores(cores):
-        survey = method.survey(scan.stretches(), channels, scan.changes)
+        survey = _survey(scan, method.stft)
     people = [(survey.people or {})[stem] for stem in range(survey.found)]
     owners = Owners.of(people, survey.room or RoomSound.unheard(len(channels.gains)), channels)
     separator, stft = PieceRenderer(method, len(people), gives_dry=False), Stft(sample_rate, WINDOW_MS, overlap=4)
@@ -91,12 +92,23 @@ def debleed_blocks(
             yield Debleeding(audio - taken, taken, kept, len(people), guests, notices)
 
 
+def _survey(scan: Scan, stft: Stft) -> Survey:
+    if len(scan.channels.kept) < 2:
+        return Survey.throughout(0, scan.channels)
+    surveyor = Surveyor(stft, scan.channels, None, scan.changes)
+    for audio, start in scan.stretches():
+        surveyor.hear(audio, start)
+    return surveyor.finish(by_microphone=True)
+
+
 def _sounding(audio: np.ndarray, stft: Stft) -> np.ndarray:
     """Which samples are not part of a digital silence."""
     return maximum_filter1d(audio != 0, stft.hop, axis=0)
 
 
-def _owners_bleed(audio: np.ndarray, guests: np.ndarray, channels: Channels, coupling: np.ndarray, stft: Stft) -> np.ndarray:
+def _owners_bleed(
+    audio: np.ndarray, guests: np.ndarray, channels: Channels, coupling: np.ndarray, stft: Stft
+) -> np.ndarray:
     """The model goes through the piece twice, so that it knows the paths from the first word on."""
     sounding = _sounding(audio, stft)
     offset = audio.sum(axis=0, dtype=float) / np.maximum(sounding.sum(axis=0), 1)

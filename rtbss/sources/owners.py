@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rtbss.limits import MAX_SOURCES
 from rtbss.models.activity import VOTING_HZ
 from rtbss.models.bleed.paths import UNKNOWN
 from rtbss.signal.channels import Channels
@@ -20,6 +21,7 @@ from rtbss.sources.signatures import BAND_HZ, RoomSound
 NEAR_DB, NEAR_PART = 2.0, 0.1
 PAIR_DB = 7.0  # more for the other half of a stereo pair, as a head moves from one side of it to the other
 PAIR_BANDS, PAIR_COHERENCE = slice(1, 3), 0.4  # of the room's sound to 750 Hz, which is alike only within 20 cm
+AWAY_DB = 7.0  # of shortfall, from which a place is not just an owner who leans back
 DEEPEST_DB = 25.0  # under someone's loudest channel, that any counts as: a clean feed has no finite level
 SILENT_DB = 35.0  # under it, where a channel has not heard them at all
 FAINTEST = 1e-5  # the least coupling, from which a path can still be learned
@@ -33,19 +35,19 @@ class Owners:
     Attributes:
         power: ``(people, channels)``, of each one's onsets, at any scale.
         keeps: ``(people, channels)``, the channels on which each voice stays.
-        guests: ``(people,)``, who has no microphone. The nearest one keeps them, or they would be lost.
+        shortfall: ``(people,)``, the dB by which even their best channel favours each too little.
         paired: ``(channels, channels)``, those that are at one spot, or copy each other.
     """
 
     power: np.ndarray
     keeps: np.ndarray
-    guests: np.ndarray
+    shortfall: np.ndarray
     paired: np.ndarray
 
     @classmethod
     def nobody(cls, channels: int, people: int = 0) -> "Owners":
         power = np.zeros((people, channels))
-        return cls(power, power > 0, np.zeros(people, bool), np.eye(channels, dtype=bool))
+        return cls(power, power > 0, np.zeros(people), np.eye(channels, dtype=bool))
 
     @classmethod
     def of(cls, people: Sequence[Place], room: RoomSound, channels: Channels) -> "Owners":
@@ -66,7 +68,12 @@ class Owners:
         keeps = excess - PAIR_DB * paired[excess.argmin(axis=1)] <= np.maximum(nearest, 0)[:, None]
         power, twins = 10 ** (levels / 10 + np.log10(usual).mean(axis=0)), copies > 0
         paired = twins.T @ paired @ twins | np.eye(len(twins.T), dtype=bool)
-        return cls(power @ copies, keeps @ twins, nearest > 0, paired)
+        return cls(power @ copies, keeps @ twins, nearest, paired)
+
+    @property
+    def guests(self) -> np.ndarray:
+        """Who has no microphone. The nearest one keeps them, or they would be lost."""
+        return self.shortfall > 0
 
     def by_channel(self) -> tuple[tuple[int, ...], ...]:
         """The people whom each channel keeps."""
@@ -87,6 +94,21 @@ class Owners:
         coupling[~self.power.any(axis=0)] = UNKNOWN  # a channel that has not been heard yet
         coupling[(owns.T @ owns) | (self.paired & ~np.outer(owned, owned))] = 0
         return coupling
+
+
+def guests_apart(people: list[list[Place]], room: RoomSound, channels: Channels) -> list[list[Place]]:
+    """Split off each person's places that are at no microphone, while there are stems for them."""
+    places = [place for group in people for place in group if place.described]
+    shortfalls = Owners.of(places, room, channels).shortfall
+    away = {place.name for place, shortfall in zip(places, shortfalls, strict=True) if shortfall > AWAY_DB}
+    seated: list[list[Place]] = []
+    guests: list[list[Place]] = []
+    for group in people:
+        split = 0 < sum(place.name in away for place in group) < sum(place.described for place in group)
+        leaving = away if split and len(people) + len(guests) < MAX_SOURCES else set()
+        seated.append([place for place in group if place.name not in leaving])
+        guests += [[place for place in group if place.name in leaving]] * bool(leaving)
+    return seated + guests
 
 
 def _band_powers(scatter: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from rtbss.signal.channels import Channels
 from rtbss.signal.wiring import Change
 from rtbss.sources.census import Census, Found
 from rtbss.sources.onsets import Onsets
+from rtbss.sources.owners import guests_apart
 from rtbss.sources.panning import find_panned
 from rtbss.sources.parts import DROPOUT, PANNED, ROOM, ActiveSources, Part, Stretch, split
 from rtbss.sources.places import Place
@@ -82,10 +83,16 @@ class Surveyor:
             visits.append(_Visit(stretch, channels, found or Found.nobody(channels)))
         self._visits.append([_with_neighbours(visit, visits) for visit in visits])
 
-    def finish(self, expected: Mapping[int, Place] | None = None) -> Survey:
-        """Stems are in order of direction in a clip, and of first appearance in a longer recording."""
+    def finish(self, expected: Mapping[int, Place] | None = None, by_microphone: bool = False) -> Survey:
+        """Stems are in order of direction in a clip, and of first appearance in a longer recording.
+
+        `by_microphone` keeps sound from no microphone's seat apart from its owner's, however alike the voices are.
+        """
         least_frames, grid = MINOR * (self._room_frames + self._panned_frames), self._census.solos.grid
-        groups = self._in_order(self._census.people(expected)) if self._room_frames > least_frames else []
+        groups = self._census.people(expected) if self._room_frames > least_frames else []
+        if by_microphone:
+            groups = guests_apart(groups, self._census.tracker.room, self._channels)
+        groups = self._in_order(groups)
         line_stems = self._line_stems(len(groups)) if self._panned_frames > least_frames else []
         stem_of = {place.name: stem for stem, group in enumerate(groups) for place in group}
         known = {stem: replace(reduce(add, group), stem=stem) for stem, group in enumerate(groups)}

@@ -66,7 +66,9 @@ def _remember(model: BleedModel) -> None:
 
 
 @kernel
-def follow_bleed(model: BleedModel, coupling: np.ndarray, spectra: np.ndarray, guests: np.ndarray, out: np.ndarray) -> None:
+def follow_bleed(
+    model: BleedModel, coupling: np.ndarray, spectra: np.ndarray, guests: np.ndarray, out: np.ndarray
+) -> None:
     """`step_bleed` on every frame."""
     for frame in range(spectra.shape[1]):
         step_bleed(model, coupling, lanes(spectra), lanes(guests), frame, lanes(out))
