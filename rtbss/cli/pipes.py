@@ -34,13 +34,17 @@ def standard_input(piped: bool, options: dict[str, Any], encoding: str) -> Itera
         raise click.UsageError("name a file, or send WAV or raw samples (--rate 48000 --channels 2) through a pipe")
     if rate is not None and count is None:
         channels = options.pop("channels")
-        if not channels or channels[1:] not in ((), tuple(range(2, channels[-1] + 1))):
+        if len(channels or ()) != 1:  # 1-4 may as well be four of six
             raise click.UsageError(
                 "say how many channels the pipe has: --channels 2, or --pipe-channels 6 --channels 2-5"
             )
-        count = channels[-1]
+        [count] = channels
     if rate is None and count is not None:
         raise click.UsageError("a raw pipe also needs its --rate")
+    if rate is None and len(options["channels"] or ()) == 1:
+        raise click.UsageError(
+            "a raw pipe also needs its --rate; WAV states its own channels, and --channels chooses two or more, as 2-5"
+        )
     from rtbss.files import RawInput, WavInput
 
     stream = cast(BufferedIOBase, sys.stdin.buffer)

@@ -21,7 +21,7 @@ from rtbss.storage.publishing import replacing_file
 if TYPE_CHECKING:
     from rtbss.profile import Profile
 
-SAVED_WITHIN_SECONDS = 60  # of its summary, for a profile to be that of a result which has no copy of it
+SAVED_WITHIN_SECONDS = 5  # of its summary, for a profile to be that of a result which has no copy of it
 
 
 def amend(
@@ -36,7 +36,8 @@ def amend(
     if missing := [name for name in audio_files(before) if not (folder.path / name).is_file()]:
         raise InputError(f"{folder.path}: {missing[0]} is missing, so the stems would no longer add up")
     summary, saved = copy.deepcopy(before), _saved_profile(folder, before)
-    profile = _edited(folder.path / PROFILE if (folder.path / PROFILE).is_file() else saved, before, plan)
+    profile_path = folder.path / PROFILE if (folder.path / PROFILE).is_file() else saved
+    profile = _edited(profile_path, before, plan)
     if profile is None and (layout or save_profile):
         raise InputError(f"{folder.path} holds no {PROFILE}, which says where people are; separate it again")
     summary.setdefault("recording", folder.path.resolve().name)
@@ -46,10 +47,10 @@ def amend(
         summary["profile"] = str((saved := save_profile).resolve())
     elif plan.record and summary.get("profile"):
         fate = "follows the edits too" if saved else "is no longer this result's profile, and did not get the edit"
-        _note(summary, f"{summary['profile']} {fate}")
+        _note(summary, f"{Path(summary['profile']).name} {fate}")  # not its path, as a report is passed on
 
     undigested = [folder.path / name for name in audio_files(before) if name not in before.get("sha256", {})]
-    for path in folder.changed(undigested) if folder.summary else ():
+    for path in folder.changed(undigested) if folder.path / SUMMARY in folder.occupants() else ():
         # Its time told of a change, and will not beside a new summary.
         summary.setdefault("sha256", {})[path.name] = None
 
@@ -58,7 +59,7 @@ def amend(
     others = folder.changed([path for path in rewritten if report or path.name != REPORT])
     if others:
         moved = ", ".join(path.name for path in others)
-        _note(summary, f"{moved}: not as rtbss wrote it, so moved to {folder.spare_folder()}")
+        _note(summary, f"{moved}: may hold your changes, so moved to {folder.spare_folder().name}/")
 
     def is_gone(name: str) -> bool:
         return name in audio_files(before) and name not in audio_files(summary)
@@ -68,6 +69,8 @@ def amend(
         for source in summary["sources"]:
             source |= {"number": stem_of(source) + 1, "name": plan.names.get(stem_of(source))}
         notes = write_notes(stage, summary, profile)
+        if profile_path and not plan.record:  # a saved one is known by its bytes, which an older format would not keep
+            shutil.copyfile(profile_path, stage(PROFILE))
         if report:
             from rtbss.files.lanes import Earlier
             from rtbss.files.report import write_report

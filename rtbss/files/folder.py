@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from rtbss.files.summary import Summary, digest, read_summary
-from rtbss.storage.names import LABELS, RESULT_FILE, SUMMARY, TURNS
+from rtbss.storage.names import RESULT_FILE, SUMMARY
 from rtbss.storage.publishing import FileSet, Stage
 
 
@@ -43,8 +43,6 @@ class ResultFolder:
 
     def changed(self, paths: Iterable[Path]) -> list[Path]:
         """Those of these occupants that rtbss did not write, or that are no longer as it wrote them."""
-        if not self.summary:  # a take, whose turns are made from its stems
-            return [path for path in paths if path.name not in (TURNS, LABELS)]
         listed, others = self._listed(), (path for path in paths if path.name != SUMMARY)
         return [path for path in others if path.name not in listed or not self._is_as_written(path.name)]
 

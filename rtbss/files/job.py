@@ -113,7 +113,7 @@ class Job:
             held = occupants[0].name
         elif not summaries.same_content(summary, self.take.paths):
             held = "the result of a different recording"
-        elif changed := [name for name, value in stored.items() if summary["settings"].get(name) != value]:
+        elif changed := self._other_settings(summary, stored):
             held = f"a result with other settings ({', '.join(changed)})"
         elif not folder.is_untouched():
             held = "a result that was changed afterwards"
@@ -127,6 +127,18 @@ class Job:
             return None  # the same stems again, and what is missing
         remedy = f"moves the edited result to {folder.spare_folder().name}/" if folder.is_edited else "replaces it"
         raise InputError(f"{self.folder} already holds {held}; --force {remedy}")
+
+    def _other_settings(self, summary: Summary, stored: Summary) -> list[str]:
+        """A profile that this very result has brought up to date counts as the one that it started from."""
+        changed = [name for name, value in stored.items() if summary["settings"].get(name) != value]
+        updates = self.save_profile and self.settings.may_replace(self.save_profile)
+        if (
+            updates
+            and summary["settings"].get("profile")
+            and stored["profile"] == summary.get("sha256", {}).get(PROFILE)
+        ):
+            return [name for name in changed if name != "profile"]
+        return changed
 
     def _lacking(self, folder: ResultFolder, summary: Summary) -> str | None:
         """What is missing or wanted, and only a separation can give."""

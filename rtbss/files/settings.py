@@ -10,11 +10,19 @@ from typing import Any
 import numpy as np
 
 import rtbss
-from rtbss.checks import check_channels, check_learns_profile, check_most_sources, check_rate, check_settings
+from rtbss.checks import (
+    check_channels,
+    check_learns_profile,
+    check_most_sources,
+    check_rate,
+    check_settings,
+    whole_number,
+)
 from rtbss.errors import InputError
 from rtbss.files.inputs import AudioInput, Excerpt, Joined
 from rtbss.files.notes import layout_of
 from rtbss.files.summary import Summary, digest
+from rtbss.limits import MAX_RATE, MIN_RATE
 from rtbss.methods import METHODS, names_with
 from rtbss.storage.choice import Numbers, as_numbers
 from rtbss.storage.names import profile_file
@@ -73,7 +81,8 @@ class Settings:
         if self.layout:
             check_learns_profile(self.method, bool(self.filters), "the microphones' layout")
         if self.output_rate is not None:
-            object.__setattr__(self, "output_rate", check_rate(self.output_rate))
+            rate = whole_number("the output rate in Hz", self.output_rate, MIN_RATE, MAX_RATE)
+            object.__setattr__(self, "output_rate", rate)
         check_selection(self.channels, self.start, self.duration)
         check_format(self.format)
         if self.dry and not METHODS[self.method].gives_dry:

@@ -1,6 +1,7 @@
 """A summary for a folder that was recorded, live or from a pipe, and has none."""
 
 import itertools
+import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,11 +12,12 @@ import soundfile
 from rtbss.errors import InputError
 from rtbss.files.settings import Settings
 from rtbss.files.stems import Draft, Stems, drafts_in_step
-from rtbss.files.summary import Summary
+from rtbss.files.summary import Summary, digest, stem_of
 from rtbss.limits import MAX_SOURCES
 from rtbss.result import Separation
 from rtbss.storage.names import BACKGROUND, INPUT, TURNS, stem_names
 from rtbss.storage.reading import Recording
+from rtbss.storage.speakers import write_turns
 from rtbss.storage.writing import FORMATS
 
 RESTING_SECONDS = 3.0  # without a write, after which a take is not being recorded; FLAC is written in bursts
@@ -48,12 +50,19 @@ def describe_take(folder: Path, names: Mapping[int, str]) -> Summary:
     summary = {"recording": folder.resolve().name, "inputs": [], **stems.describe(names), "channels": heard.channels}
     for entry in [*summary["sources"], summary["background"]] if settings.mono else ():
         entry["microphone"] = None  # it may have changed during the take
+    sizes = {path.name: path.stat().st_size for path in (heard.paths[0], *(draft.path for draft in drafts))}
+    with tempfile.TemporaryDirectory() as scratch:  # the turns as its stems give them, to tell corrected ones by
+        activity = {stem_of(source): source["active"] for source in summary["sources"]}
+        write_turns(Path(scratch).joinpath, summary["recording"], activity, names)
+        sizes |= {path.name: path.stat().st_size for path in Path(scratch).iterdir()}
+        digests = {path.name: digest(path) for path in Path(scratch).iterdir()}
     return summary | {
         "settings": {"command": "live", "format": settings.format, "mono": settings.mono},
         "notices": [],
         "gain": 1.0,
         "profile": None,
-        "files": {path.name: path.stat().st_size for path in (heard.paths[0], *(draft.path for draft in drafts))},
+        "files": sizes,
+        "sha256": digests,
     }
 
 

@@ -154,6 +154,16 @@ def test_turns_that_the_user_corrected_are_kept(tmp_path):
     assert (folder / "earlier-1/turns.rttm").read_text() == "mine"
 
 
+def test_a_listing_writes_nothing(tmp_path):
+    folder = result(tmp_path)
+    (folder / "turns.rttm").write_text("mine")
+    before = snapshot(folder)
+    assert run("edit", folder).output.count("speaks for") == 3
+    assert snapshot(folder) == before
+    (folder / "turns.rttm").unlink()
+    assert (edit_result(folder).status, bool(rttm(folder))) == ("done", True)
+
+
 def test_no_rerun_undoes_an_edit(tmp_path):
     folder = edit_result(result(tmp_path), merge=[1, 2], names={1: "Ada"}).folder
     before, merged = snapshot(folder), load(folder / "source_1.wav")
@@ -181,11 +191,20 @@ def test_no_rerun_undoes_an_edit(tmp_path):
 def test_a_saved_profile_follows_the_edit_unless_it_has_moved_on(tmp_path):
     folder, room = result(tmp_path), tmp_path / "room"
     separate_file(recording(), tmp_path, save_profile=room)
-    edit_result(folder, names={2: "Bo"})
+    assert edit_result(folder, names={2: "Bo"}).summary["notices"][-1] == "room follows the edits too"
     assert rtbss.Profile.load(room).names == {1: "Bo"}
     rtbss.Profile.load(room).named({0: "Ada"}).save(room)
     assert "did not get the edit" in edit_result(folder, drop=1).summary["notices"][-1]
     assert rtbss.Profile.load(room).names == {0: "Ada", 1: "Bo"}
+
+
+def test_a_run_that_updates_its_own_profile_is_skipped_the_next_time(tmp_path):
+    rtbss.Profile.load(result(tmp_path)).save(room := tmp_path / "room")
+    options = {"profile": room, "save_profile": room, "duration": 3}
+    assert [separate_file(recording(), tmp_path / "next", **options).status for _ in range(2)] == ["done", "skipped"]
+    rtbss.Profile.load(room).named({0: "Ada"}).save(room)
+    with pytest.raises(InputError, match=r"other settings \(profile\)"):
+        separate_file(recording(), tmp_path / "next", **options)
 
 
 def record(recorder):
@@ -209,6 +228,13 @@ def test_a_live_take_has_turns_and_can_be_edited(tmp_path, options):
     np.testing.assert_allclose(total(take)[:, 0], talk().mix[:, 0], atol=1e-5)
     assert next(take.glob("input.*")).read_bytes() == heard
     assert_describes_its_files(take)
+
+
+def test_turns_that_the_user_corrected_in_a_take_are_kept(tmp_path):
+    record(NotedRecorder(None, tmp_path, NARROW, 4, 3)).close()
+    (tmp_path / "turns.rttm").write_text("mine")
+    edit_result(tmp_path, names={1: "Ada"})
+    assert [(path.name, path.read_text()) for path in (tmp_path / "earlier-1").iterdir()] == [("turns.rttm", "mine")]
 
 
 def test_a_take_is_edited_only_once_it_has_stopped_growing(tmp_path, monkeypatch):

@@ -76,6 +76,17 @@ def test_a_stored_result_can_be_edited_and_a_rerun_keeps_that(stored):
     assert (rerun().status, rerun().stems) == ("skipped", [stem])
 
 
+@pytest.mark.parametrize(("seconds_later", "names"), [(0, {0: "Ada"}), (30, {})], ids=["its own", "a later run's"])
+def test_the_profile_that_a_stored_result_saved_follows_an_edit_after_a_listing(stored, tmp_path, seconds_later, names):
+    folder, room = stored[0], shutil.copy(STORED / "room.profile", tmp_path)
+    summary = folder / "summary.json"
+    summary.write_text(json.dumps(json.loads(summary.read_text()) | {"profile": room}))
+    os.utime(room, (summary.stat().st_mtime + seconds_later + 0.1,) * 2)
+    edit_result(folder)
+    edit_result(folder, names={1: "Ada"})
+    assert rtbss.Profile.load(room).names == names
+
+
 def test_a_stored_profile_gives_a_file_its_stems_and_takes_names(tmp_path):
     rtbss.Profile.load(STORED / "room.profile").named({1: "Ada"}).save(tmp_path / "room")
     outcome = separate_file(STORED / "take.flac", tmp_path, sources=2, profile=tmp_path / "room")
