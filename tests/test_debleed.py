@@ -187,6 +187,12 @@ def test_any_audio_comes_back_finite_and_little_louder(clean, seed, channels, fr
     assert (decibels(tracks) < decibels(audio) + 3).all()
 
 
+@both
+def test_a_clip_too_short_to_show_its_room_tone_is_untouched(clean):
+    clip = talk().mix[NARROW : NARROW + 100]
+    assert np.array_equal(clean(clip, NARROW), clip)
+
+
 def test_a_stream_goes_on_after_wild_samples():
     session = Session.of(talk(2, 2))
     mix, later = session.mix, slice(10 * NARROW, None)

@@ -11,6 +11,14 @@ from tools import jack_rig
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """These mostly wait for a sound server, so one worker takes them all while the other computes."""
+    for item in items:
+        if Path(__file__).parent in item.path.parents:
+            item.add_marker(pytest.mark.xdist_group("devices"))
+
+
 @pytest.fixture(scope="session")
 def jack_installed():
     if reason := jack_rig.missing():

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rtbss.kernels.jit import audio_step, kernel
-from rtbss.kernels.lanes import View, lanes, minimum, sqrt
+from rtbss.kernels.lanes import View, lanes, minimum, sqrt, total
 from rtbss.models.bleed.paths import couple, learn_paths, learn_spill
 from rtbss.models.bleed.state import BleedModel, expected_power
 from rtbss.models.bleed.tone import learn_tone, listen
@@ -45,13 +45,15 @@ def step_bleed(model: BleedModel, coupling: np.ndarray, spectra: View, guests: V
 def _filter(model: BleedModel, k: int, spectra: View, frame: int, out: View) -> None:
     rows = model.rows
     spill, tone, amplitude = lanes(rows.spill)[k], lanes(rows.tone)[k], lanes(rows.amplitude)[k]
+    taken = 1 if total(tone[1]) > 0 else 0  # until the room tone is known, it would go with the bleed
     for band in range(spectra.shape[0]):
         heard, residual = spectra[band, frame, k], lanes(model.residual)[band, k]
         spilled = spill[band + 1] / expected_power(rows, k, band)
         # The Wiener gain alone would leave holes in the room tone wherever others speak.
         hole = minimum(tone[band + 1] / mean_power(amplitude[band + 1]), 1) * spilled
         gain = within(sqrt((1 - spilled) * (1 - spilled) + hole), residual, heard)
-        out[band, frame, k, 0], out[band, frame, k, 1] = heard[0] - gain * residual[0], heard[1] - gain * residual[1]
+        for part in range(2):
+            out[band, frame, k, part] = taken * (heard[part] - gain * residual[part])
 
 
 @audio_step
