@@ -83,13 +83,13 @@ def debleed_blocks(
         return share * bleed
 
     joiner, notices = Joiner(sample_rate), () if len(channels.kept) > 1 else (_NOTHING_TO_COMPARE,)
-    kept, guests = owners.by_channel(), tuple(np.flatnonzero(owners.guests).tolist())
+    kept, guests = owners.by_channel(), tuple(np.flatnonzero(owners.guests[owners.listed]).tolist())
     jobs = zip(scan.pieces(), survey.parts, strict=False)
     for (piece, _), bleed in work_ahead(bleed_of, jobs, cores, several=scan.clip is None):
         joiner.join(bleed[None], piece)
         for span in spans(piece):
             audio, taken = during(piece.audio[None], span)[0], during(bleed[None], span)[0]
-            yield Debleeding(audio - taken, taken, kept, len(people), guests, notices)
+            yield Debleeding(audio - taken, taken, kept, int(owners.listed.sum()), guests, notices)
 
 
 def _survey(scan: Scan, stft: Stft) -> Survey:
