@@ -76,7 +76,7 @@ class Owners:
 
     @property
     def listed(self) -> np.ndarray:
-        return self.keeps.any(axis=1)
+        return np.count_nonzero(self.keeps, axis=1) > 0
 
     def by_channel(self) -> tuple[tuple[int, ...], ...]:
         """The people whom each channel keeps, numbered among those who are `listed`."""
