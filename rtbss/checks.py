@@ -112,6 +112,10 @@ def _from_pcm(samples: np.ndarray) -> np.ndarray:
     return (samples / full_scale - (samples.dtype.kind == "u")).astype(np.float32)
 
 
+def check_threads(threads: int | None) -> int | None:
+    return None if threads is None else whole_number("threads", threads, 1, np.inf)
+
+
 def check_latency(latency_ms: float | None) -> float | None:
     """Its range is the engine's to check."""
     if latency_ms is not None and not isinstance(latency_ms, Real):

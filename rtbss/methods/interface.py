@@ -79,6 +79,7 @@ class Method(ABC):
         needs_previous: Whether it can tell which stem is whose only from the previous posterior, so that the
             pieces of a recording must be fitted one after another.
         known: By stem, the people of an earlier recording, who need say less to be found.
+        by_microphone: Whether people have microphones of their own, as `Surveyor.finish` takes it.
     """
 
     sample_rate: int
@@ -87,6 +88,7 @@ class Method(ABC):
     seed: int = 0
     fixed_filters: bool = False
     known: Mapping[int, Place] | None = None
+    by_microphone: bool = False
     needs_previous: ClassVar[bool] = False
 
     @property
@@ -110,4 +112,4 @@ class Method(ABC):
         surveyor = Surveyor(self.stft, channels, self.sources, changes)
         for audio, start in pieces:
             surveyor.hear(audio, start)
-        return surveyor.finish(self.known)
+        return surveyor.finish(self.known, self.by_microphone)

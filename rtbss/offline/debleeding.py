@@ -19,7 +19,6 @@ from rtbss.signal.channels import Channels
 from rtbss.sources.owners import Owners
 from rtbss.sources.parts import Part
 from rtbss.sources.signatures import RoomSound
-from rtbss.sources.survey import Survey, Surveyor
 from rtbss.transforms.stft import Stft
 
 _NOTHING_TO_COMPARE = "no two channels hold different sound, so nothing was changed"
@@ -63,11 +62,11 @@ def debleed_blocks(
     `read` and `threads` are as in `separate_blocks`.
     """
     sample_rate, share = checks.check_rate(sample_rate), checks.check_reduction(reduction_db)
-    cores = core_count(None if threads is None else checks.whole_number("threads", threads, 1, np.inf))
-    scan, method = Scan(read, sample_rate), Wiener(sample_rate)
+    cores = core_count(checks.check_threads(threads))
+    scan, method = Scan(read, sample_rate), Wiener(sample_rate, by_microphone=True)
     channels = scan.channels
     with use_cores(cores):
-        survey = _survey(scan, method.stft)
+        survey = method.survey(scan.stretches(), channels, scan.changes)
     people = [(survey.people or {})[stem] for stem in range(survey.found)]
     owners = Owners.of(people, survey.room or RoomSound.unheard(len(channels.gains)), channels)
     separator, stft = PieceRenderer(method, len(people), gives_dry=False), Stft(sample_rate, WINDOW_MS, overlap=4)
@@ -90,15 +89,6 @@ def debleed_blocks(
         for span in spans(piece):
             audio, taken = during(piece.audio[None], span)[0], during(bleed[None], span)[0]
             yield Debleeding(audio - taken, taken, kept, int(owners.listed.sum()), guests, notices)
-
-
-def _survey(scan: Scan, stft: Stft) -> Survey:
-    if len(scan.channels.kept) < 2:
-        return Survey.throughout(0, scan.channels)
-    surveyor = Surveyor(stft, scan.channels, None, scan.changes)
-    for audio, start in scan.stretches():
-        surveyor.hear(audio, start)
-    return surveyor.finish(by_microphone=True)
 
 
 def _sounding(audio: np.ndarray, stft: Stft) -> np.ndarray:

@@ -111,7 +111,7 @@ def separate_blocks(
         checks.check_learns_profile(method, filters is not None, "a profile")
     sample_rate, seed = checks.check_rate(sample_rate), checks.whole_number("the seed", seed, 0, np.inf)
     sources = None if sources is None else int(sources)
-    cores = core_count(None if threads is None else checks.whole_number("threads", threads, 1, np.inf))
+    cores = core_count(checks.check_threads(threads))
 
     scan = Scan(read, sample_rate, blind=filters is None)
     channels, changes = _channels_to_fit(scan, sample_rate), scan.changes

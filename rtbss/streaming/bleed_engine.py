@@ -11,7 +11,7 @@ from rtbss.streaming.stft_engine import StftEngine
 
 
 class OwnerLearner(Learner):
-    """`owners` has the people of `profile`, in its order."""
+    """`people` are those of `profile` who have been heard alone enough. `owners` has them in that order."""
 
     _with_unrelated = True  # a caller's feed is one
 
