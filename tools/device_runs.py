@@ -184,7 +184,7 @@ def _pass_through(server: Server, rig: Rig) -> Iterator[None]:
 @contextmanager
 def _prompt() -> Iterator[None]:
     """The rig's callback is Python, and must not be the one that is late."""
-    from rtbss.devices.worker import prompt_interpreter
+    from rtbss.devices.path.worker import prompt_interpreter
 
     with prompt_interpreter():
         gc.disable()

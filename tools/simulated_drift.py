@@ -5,7 +5,7 @@ import psutil
 
 import rtbss
 from rtbss.devices.controls import Controls
-from rtbss.devices.path import AudioPath
+from rtbss.devices.path.buffered import BufferedPath
 from tools.simulated_interface import SimulatedInterface, SimulatedStream
 from tools.synthetic import scene
 
@@ -37,7 +37,7 @@ def simulate(seconds: float, rate: int, ppm: float) -> dict[str, float]:
     with rtbss.Separator(rate, 2) as separator:
         controls = Controls(np.ones((separator.stem_count + 1, 1)))
         controls.bypass = True  # the sum, at one microphone: anything but the input is the path's doing
-        path = AudioPath(interface, separator, (1, 2), (1,), controls)
+        path = BufferedPath(interface, separator, (1, 2), (1,), controls)
         interface.run(path, SETTLE_SECONDS)
         while interface.now < seconds:
             del blocks[:-8]  # an overlap, so that nothing hides at a seam

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rtbss.devices.callback import CHUNK, serve
-from rtbss.devices.path_base import PathBase
-from rtbss.devices.streams import CHECK_SECONDS, Stream
+from rtbss.devices.hosts.callback import CHUNK, serve
+from rtbss.devices.hosts.streams import CHECK_SECONDS, Stream
+from rtbss.devices.path.base import AudioPath
 from rtbss.kernels.jit import kernel
 
 Signal = Callable[[int, int], np.ndarray]  # (first frame, frames) -> (frames, channels)
@@ -49,7 +49,7 @@ class SimulatedStream(Stream):
 
 
 class SimulatedInterface:
-    """Stands for `rtbss.devices.streams.Streams`. Give one stream twice for a shared clock.
+    """Stands for `rtbss.devices.hosts.streams.Streams`. Give one stream twice for a shared clock.
 
     Attributes:
         now: Simulated seconds.
@@ -74,7 +74,7 @@ class SimulatedInterface:
         for stream in {self.input, self.output} - {None}:
             stream.frames += round(seconds * stream.true_rate / stream.period) * stream.period
 
-    def run(self, path: PathBase, seconds: float, longest_sleep: float = 0.003) -> None:
+    def run(self, path: AudioPath, seconds: float, longest_sleep: float = 0.003) -> None:
         """Be the worker for a while, waking at irregular times."""
         end = self.now + seconds
         while self.now < end and not path.finished:

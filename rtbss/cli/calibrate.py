@@ -84,7 +84,7 @@ def calibrate(
 
 def _measure(sources: int, outputs: tuple[int, ...], options: dict[str, Any]) -> Responses:
     from rtbss.devices import Calibrator
-    from rtbss.devices.patch import listed
+    from rtbss.devices.hosts.patch import listed
 
     carried = len(outputs) < sources
     with Calibrator(**options) as calibrator:

@@ -58,7 +58,7 @@ def _terminal_restored() -> Iterator[None]:
 
 def obey(run: "Session", command: "Command") -> None:
     """Do what a key asks."""
-    from rtbss.devices import commands
+    from rtbss.devices.remote import commands
 
     name, index = command
     commands.obey(run, name, "background" if index == len(run.controls.strips) - 1 else index)

@@ -24,7 +24,7 @@ def device_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON array, with an object for each.")
 def devices(as_json: bool) -> None:
     """List the audio interfaces."""
-    from rtbss.devices.portaudio import list_devices
+    from rtbss.devices.hosts.portaudio import list_devices
 
     found = list_devices()
     if as_json:

@@ -10,9 +10,9 @@ import click
 from rtbss.cli.common import say
 from rtbss.cli.plain_values import patch_of, state_of
 from rtbss.devices import Node, Session, Status, Supervisor
-from rtbss.devices.patch import listed
+from rtbss.devices.hosts.patch import listed
+from rtbss.devices.path.shedding import BUSY_LOAD
 from rtbss.devices.session import MAX_BUFFER_MS
-from rtbss.devices.shedding import BUSY_LOAD
 from rtbss.devices.status import LESS_WORK, NO_INPUT
 
 POLL_SECONDS = 0.2

@@ -2,9 +2,9 @@
 
 from rtbss.devices.calibration import Calibrator
 from rtbss.devices.controls import Controls, Strip
+from rtbss.devices.hosts.portaudio import Device, DeviceError, list_devices
 from rtbss.devices.live import Live
 from rtbss.devices.node import Node
-from rtbss.devices.portaudio import Device, DeviceError, list_devices
 from rtbss.devices.session import Session
 from rtbss.devices.status import Status
 from rtbss.devices.supervisor import Supervisor

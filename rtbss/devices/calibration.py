@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 import soxr
 
-from rtbss.devices.inputs import Capture, channels_with_signal, listen
-from rtbss.devices.interface import Interface
-from rtbss.devices.lookup import Name
-from rtbss.devices.patch import candidate_channels, choose_devices, listed
-from rtbss.devices.portaudio import DeviceError
+from rtbss.devices.hosts.interface import Interface
+from rtbss.devices.hosts.lookup import Name
+from rtbss.devices.hosts.patch import candidate_channels, channels_with_signal, choose_devices, listed
+from rtbss.devices.hosts.portaudio import DeviceError
+from rtbss.devices.path.inputs import Capture, listen
 from rtbss.errors import InputError
 from rtbss.limits import MIN_CHANNELS
 from rtbss.storage.failures import naming

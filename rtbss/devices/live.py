@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from typing import Any
 
 from rtbss.devices.controls import Controls, choose_outputs, routing
-from rtbss.devices.inputs import PROBE_SECONDS, Capture, listen
-from rtbss.devices.interface import Interface
-from rtbss.devices.lookup import Name
-from rtbss.devices.patch import candidate_channels, choose_devices, listed, pick_channels
+from rtbss.devices.hosts.interface import Interface
+from rtbss.devices.hosts.lookup import Name
+from rtbss.devices.hosts.patch import PROBE_SECONDS, candidate_channels, choose_devices, listed, pick_channels
+from rtbss.devices.path.inputs import Capture, listen
 from rtbss.devices.session import Session, microphones_of
 from rtbss.errors import InputError
 from rtbss.limits import MIN_CHANNELS

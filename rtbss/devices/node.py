@@ -7,10 +7,10 @@ from typing import Any
 
 from rtbss import checks, limits
 from rtbss.devices.controls import Controls, routing
-from rtbss.devices.jack_stream import JackStream
+from rtbss.devices.hosts.jack_stream import JackStream
+from rtbss.devices.hosts.streams import Streams
 from rtbss.devices.session import Session, microphones_of
 from rtbss.devices.status import DEAF_SECONDS, Status
-from rtbss.devices.streams import Streams
 
 
 class Node(Session):

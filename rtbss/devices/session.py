@@ -12,16 +12,16 @@ from typing import TYPE_CHECKING, Any, Self, TypeGuard, cast
 import numpy as np
 
 import rtbss
-from rtbss.devices import monitor, playback
 from rtbss.devices.controls import Controls
-from rtbss.devices.direct_path import DirectPath
-from rtbss.devices.noted_take import NotedRecorder
-from rtbss.devices.path import AudioPath
-from rtbss.devices.path_base import PathBase, Tap
-from rtbss.devices.recording_queue import RecordingQueue
+from rtbss.devices.hosts.streams import Streams
+from rtbss.devices.keeping.noted_take import NotedRecorder
+from rtbss.devices.keeping.recording_queue import RecordingQueue
+from rtbss.devices.path import monitor, playback
+from rtbss.devices.path.base import AudioPath, Tap
+from rtbss.devices.path.buffered import BufferedPath
+from rtbss.devices.path.direct import DirectPath
+from rtbss.devices.path.worker import Worker, prompt_interpreter
 from rtbss.devices.status import DEAF_SECONDS, LESS_WORK, MORE_TIME, Status, warnings_of
-from rtbss.devices.streams import Streams
-from rtbss.devices.worker import Worker, prompt_interpreter
 from rtbss.errors import InputError
 from rtbss.storage.filters import read_filters
 from rtbss.storage.names import ALL_INPUTS
@@ -181,7 +181,7 @@ class Session:
 
     def _choose_path(
         self, source: Sequence[int] | Recording, columns: list[int] | None, recorder: RecordingQueue | None
-    ) -> PathBase:
+    ) -> AudioPath:
         interface, separator, duration = self._interface, self.separator, self._duration
         rest, hop = (self.outputs, self.controls, recorder), compiled(separator)
         work = ROOM_FOR_A_HOP * hop.seconds if hop else math.inf
@@ -190,7 +190,7 @@ class Session:
             if hop and work * math.ceil(stream.period / separator.hop) <= stream.period / self.sample_rate:
                 return DirectPath(interface, separator, hop, source, *rest, duration, columns)
             self.notices.append("This is too much work for the audio callback, so it is done behind a buffer.")
-        return AudioPath(interface, separator, source, *rest, self._buffer_ms, duration, columns, work)
+        return BufferedPath(interface, separator, source, *rest, self._buffer_ms, duration, columns, work)
 
     def _warm_separator(self, microphones: int) -> None:
         settings = dict(self._settings)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from rtbss.devices.shedding import Shed
+from rtbss.devices.path.shedding import Shed
 
 if TYPE_CHECKING:
     from rtbss.streaming.handover import Learning

@@ -8,16 +8,16 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from rtbss.devices import portaudio
+from rtbss.devices.call.virtual_microphone import VirtualMicrophone
 from rtbss.devices.controls import Which
+from rtbss.devices.hosts import portaudio
+from rtbss.devices.hosts.portaudio import DeviceError
+from rtbss.devices.keeping.profile_keeper import ProfileKeeper
 from rtbss.devices.live import Live
-from rtbss.devices.osc import OscRemote
-from rtbss.devices.osc_link import Address
-from rtbss.devices.portaudio import DeviceError
-from rtbss.devices.profile_keeper import ProfileKeeper
+from rtbss.devices.remote.osc import OscRemote
+from rtbss.devices.remote.osc_link import Address
 from rtbss.devices.session import Session
 from rtbss.devices.status import Status
-from rtbss.devices.virtual_microphone import VirtualMicrophone
 from rtbss.errors import InputError
 from rtbss.profile import Profile
 from rtbss.storage.reading import PathLike

@@ -63,7 +63,8 @@ class StandIn:
 
 if __name__ == "__main__":
     from rtbss.cli import main
-    from rtbss.devices import gaps, lookup, playback, portaudio
+    from rtbss.devices.hosts import lookup, portaudio
+    from rtbss.devices.path import gaps, playback
 
     rtbss.Separator = StandIn
     playback.RING_SECONDS = float(os.environ.get("STAND_IN_RING", playback.RING_SECONDS))

@@ -8,10 +8,10 @@ import soundfile
 
 import rtbss
 from rtbss.devices.controls import Controls, routing
-from rtbss.devices.direct_path import DirectPath
-from rtbss.devices.playback import CEILING
-from rtbss.devices.recording_queue import RecordingQueue
-from rtbss.devices.shedding import Shed
+from rtbss.devices.keeping.recording_queue import RecordingQueue
+from rtbss.devices.path.direct import DirectPath
+from rtbss.devices.path.playback import CEILING
+from rtbss.devices.path.shedding import Shed
 from rtbss.scoring import image_sdr
 from rtbss.storage.recorder import Recorder, new_take
 from rtbss.streaming.stream import compiled

@@ -114,7 +114,7 @@ def test_an_input_of_nothing_but_zeros_is_reported_while_it_runs_and_is_no_succe
 
 
 def test_a_file_is_recorded_with_no_device_at_all(tmp_path, monkeypatch):
-    monkeypatch.setattr("rtbss.devices.portaudio.load", lambda: pytest.fail("PortAudio was loaded"))
+    monkeypatch.setattr("rtbss.devices.hosts.portaudio.load", lambda: pytest.fail("PortAudio was loaded"))
     soundfile.write(tmp_path / "talk.wav", NOISE[: RATE // 2, :2], RATE, "FLOAT")
     with Live(file=tmp_path / "talk.wav", record=tmp_path, sources=2, make_separator=StandIn) as live:
         live.wait()
@@ -293,8 +293,8 @@ def test_without_portaudio_it_says_how_to_install_it(python):
 
 TRAPS = """
 import dataclasses, gc, sys, numpy as np, pytest, rtbss.devices
-from rtbss.devices.interface import Interface
-from rtbss.devices.lookup import find_device
+from rtbss.devices.hosts.interface import Interface
+from rtbss.devices.hosts.lookup import find_device
 from tests.devices.stand_in import StandIn
 
 system = find_device("system", "input")

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from rtbss.devices.controls import Controls, choose_outputs, routing
-from rtbss.devices.drift import Resampler
-from rtbss.devices.monitor import Monitor
-from rtbss.devices.patch import pick_channels
+from rtbss.devices.hosts.patch import pick_channels
+from rtbss.devices.path.drift import Resampler
+from rtbss.devices.path.monitor import Monitor
 from rtbss.errors import InputError
 from rtbss.result import Separation
 

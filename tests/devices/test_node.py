@@ -79,7 +79,8 @@ def test_a_separator_that_needs_python_gets_a_buffer_which_is_stated_and_grows_w
 GIL_HELD = """
 import ctypes, time, numpy as np, pytest
 from rtbss import InputError
-from rtbss.devices import DeviceError, Live, Node, lookup, portaudio
+from rtbss.devices import DeviceError, Live, Node
+from rtbss.devices.hosts import lookup, portaudio
 
 with Node("taken", mix=True, outputs=1) as node:
     assert node.output_ports == ["mix_1"]

@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from pythonosc.osc_message_builder import build_msg
 
 from rtbss import InputError
-from rtbss.devices import Controls, Strip, osc, osc_addresses, osc_link
+from rtbss.devices import Controls, Strip
+from rtbss.devices.remote import osc, osc_addresses, osc_link
 from tests.devices.serving import serving
 from tests.devices.stand_in import SHARE, StandIn
 from tools.jack_rig import wait_until

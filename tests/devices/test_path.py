@@ -5,11 +5,11 @@ import pytest
 import soundfile
 
 from rtbss.devices.controls import Controls, routing
-from rtbss.devices.detour import Detour
-from rtbss.devices.path import AudioPath
-from rtbss.devices.playback import CEILING
-from rtbss.devices.recording_queue import RecordingQueue
-from rtbss.devices.shedding import Shed
+from rtbss.devices.keeping.recording_queue import RecordingQueue
+from rtbss.devices.path.buffered import BufferedPath
+from rtbss.devices.path.detour import Detour
+from rtbss.devices.path.playback import CEILING
+from rtbss.devices.path.shedding import Shed
 from rtbss.storage.reading import Recording
 from rtbss.storage.recorder import Recorder, new_take
 from tests.devices.stand_in import SHARE, StandIn
@@ -38,7 +38,9 @@ class Bench:
             stream_out.listener = self.blocks.append
         self.controls = Controls(routing(2, 2 if stream_out else 0, mix=False))
         self.recorder = record and RecordingQueue(Recorder(new_take(record), RATE, 2, 2))
-        self.path = AudioPath(self.interface, self.separator, inputs, (1, 2), self.controls, self.recorder, **options)
+        self.path = BufferedPath(
+            self.interface, self.separator, inputs, (1, 2), self.controls, self.recorder, **options
+        )
 
     def run(self, seconds, **options):
         self.interface.run(self.path, seconds, **options)
@@ -77,7 +79,7 @@ def test_the_default_round_trip_at_48_khz_is_within_50_ms():
     stream = SimulatedStream(48_000, 256, noise, outputs=2)
     separator = StandIn(48_000, 2, sources=2)
     separator.latency, separator.hop = 768, 384
-    path = AudioPath(SimulatedInterface(stream, stream), separator, (1, 2), (1, 2), Controls(np.eye(3, 2)))
+    path = BufferedPath(SimulatedInterface(stream, stream), separator, (1, 2), (1, 2), Controls(np.eye(3, 2)))
     assert path.latency_seconds + 2 * 256 / 48_000 <= 0.050
 
 

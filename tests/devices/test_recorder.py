@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from rtbss.devices import recording_queue
-from rtbss.devices.recording_queue import RecordingQueue
+from rtbss.devices.keeping import recording_queue
+from rtbss.devices.keeping.recording_queue import RecordingQueue
 from rtbss.result import Separation
 from rtbss.storage import growing_wav, recorder
 from rtbss.storage.growing_wav import GrowingWav
@@ -20,7 +20,7 @@ AUDIO = np.random.default_rng(0).uniform(-2, 2, (5000, 3)).astype(np.float32)
 
 FULL_DISK = """
 import resource, sys, time, pathlib, numpy as np
-from rtbss.devices.recording_queue import RecordingQueue
+from rtbss.devices.keeping.recording_queue import RecordingQueue
 from rtbss.storage.recorder import Recorder
 resource.setrlimit(resource.RLIMIT_FSIZE, (500_001, 500_001))
 recorder = RecordingQueue(Recorder(pathlib.Path(sys.argv[1]), 8000, 2, 1))

@@ -12,18 +12,11 @@ from click.testing import CliRunner
 
 import rtbss
 from rtbss.cli import main
-from rtbss.devices import (
-    Controls,
-    DeviceError,
-    Live,
-    Strip,
-    Supervisor,
-    commands,
-    portaudio,
-    profile_keeper,
-    supervisor,
-)
-from rtbss.devices.profile_keeper import ProfileKeeper
+from rtbss.devices import Controls, DeviceError, Live, Strip, Supervisor, supervisor
+from rtbss.devices.hosts import portaudio
+from rtbss.devices.keeping import profile_keeper
+from rtbss.devices.keeping.profile_keeper import ProfileKeeper
+from rtbss.devices.remote import commands
 from tests.devices.conftest import ROOT
 from tests.devices.serving import TONES, tones_in
 from tests.devices.stand_in import SHARE, StandIn

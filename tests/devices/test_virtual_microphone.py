@@ -11,9 +11,10 @@ import soundfile
 
 import rtbss
 from rtbss.cli.console_link import obey
-from rtbss.devices import Controls, DeviceError, pipe_source, virtual_microphone
-from rtbss.devices.pipe_source import PipeSource
-from rtbss.devices.virtual_microphone import VoiceMix
+from rtbss.devices import Controls, DeviceError
+from rtbss.devices.call import pipe_source, virtual_microphone
+from rtbss.devices.call.pipe_source import PipeSource
+from rtbss.devices.call.virtual_microphone import VoiceMix
 from rtbss.files.demo import demo_images
 from tests.devices.conftest import Program
 from tests.devices.serving import HERTZ, RATE, TONES, serving, tones_in

@@ -10,10 +10,10 @@ from unittest.mock import MagicMock
 import pytest
 
 from rtbss.cli.session import _owns_a_terminal
-from rtbss.devices import portaudio
-from rtbss.devices.interface import PortAudioStream
-from rtbss.devices.patch import choose_devices
-from rtbss.devices.worker import Worker
+from rtbss.devices.hosts import portaudio
+from rtbss.devices.hosts.interface import PortAudioStream
+from rtbss.devices.hosts.patch import choose_devices
+from rtbss.devices.path.worker import Worker
 from rtbss.errors import InputError
 
 ENDPOINTS = [  # the first input and the first output are the system's

@@ -10,7 +10,7 @@ import pytest
 
 import rtbss
 from rtbss import InputError
-from rtbss.devices.noted_take import NotedRecorder
+from rtbss.devices.keeping.noted_take import NotedRecorder
 from rtbss.files import RawInput, edit_result, read_turns, separate_file, stream_file, takes
 from rtbss.files.summary import digest, read_summary
 from rtbss.storage.recorder import Recorder

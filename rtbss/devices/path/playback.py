@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rtbss.devices.drift import Resampler
-from rtbss.devices.streams import Stream
+from rtbss.devices.hosts.streams import Stream
+from rtbss.devices.path.drift import Resampler
 from rtbss.kernels.jit import audio_kernel
 
 RING_SECONDS = 4.0  # the longest stall that the rings outlast; costs memory

@@ -19,7 +19,7 @@ from typing import Any
 import filelock
 import numpy as np
 
-from rtbss.devices.portaudio import DeviceError
+from rtbss.devices.hosts.portaudio import DeviceError
 from rtbss.errors import InputError
 from rtbss.storage.speakers import checked_names
 

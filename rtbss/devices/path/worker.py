@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from rtbss.devices.path_base import PathBase
-from rtbss.devices.streams import CHECK_SECONDS, Streams
+from rtbss.devices.hosts.streams import CHECK_SECONDS, Streams
+from rtbss.devices.path.base import AudioPath
 
 POLL_SECONDS = 0.001  # the rings cannot be waited on; shorter polls cost processor time
 WAIT_SLICE_SECONDS = 0.1  # on Windows, Ctrl-C is seen only between waits on a lock
@@ -32,7 +32,7 @@ def prompt_interpreter() -> Iterator[None]:
 class Worker:
     """Runs `path` until it is finished, stopped or broken, and then closes `resources`."""
 
-    def __init__(self, path: PathBase, interface: Streams, resources: ExitStack) -> None:
+    def __init__(self, path: AudioPath, interface: Streams, resources: ExitStack) -> None:
         self._path, self._interface, self._resources = path, interface, resources
         self._stopping = False
         self._error: Exception | None = None

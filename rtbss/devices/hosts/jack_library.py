@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
-from rtbss.devices.portaudio import DeviceError
+from rtbss.devices.hosts.portaudio import DeviceError
 from rtbss.kernels.jit import audio_kernel
 from rtbss.kernels.native import address_of
 

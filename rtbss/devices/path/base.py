@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rtbss.devices.controls import Controls
-from rtbss.devices.monitor import Monitor
-from rtbss.devices.recording_queue import RecordingQueue
-from rtbss.devices.shedding import Shed, Shedder
-from rtbss.devices.streams import Streams
+from rtbss.devices.hosts.streams import Streams
+from rtbss.devices.keeping.recording_queue import RecordingQueue
+from rtbss.devices.path.monitor import Monitor
+from rtbss.devices.path.shedding import Shed, Shedder
 
 if TYPE_CHECKING:
     from rtbss.streaming.separator import Separator
@@ -20,7 +20,7 @@ LOAD_MEMORY_SECONDS = 1.0
 Tap = Callable[[np.ndarray, np.ndarray], None]  # takes a block's stems and background
 
 
-class PathBase:
+class AudioPath:
     """It has no thread of its own, and never waits.
 
     Attributes:

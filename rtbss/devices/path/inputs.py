@@ -6,17 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
-from rtbss.devices.playback import Playback, ring_memory
-from rtbss.devices.streams import Stream, Streams
-from rtbss.signal.bad_samples import without_bad_samples
-from rtbss.signal.channels import Channels
+from rtbss.devices.hosts.streams import Stream, Streams
+from rtbss.devices.path.playback import Playback, ring_memory
 from rtbss.storage.reading import Recording
 
-PROBED_CHANNELS = 8
-PROBE_SECONDS = 0.4  # longer hears more of a quiet room, and starts later
 UNHEARD_LEAD_SECONDS = 0.2  # a file that nobody hears waits once it is this far ahead, and so loses nothing
-EMPTY_SOCKET_DB = -90.0  # under a microphone in a quiet room, over an input with nothing plugged in
-MIX_DB = -80.0  # a real microphone has more than this that the others do not explain
 
 
 class Input(Protocol):
@@ -115,27 +109,6 @@ class FileInput:
             else:
                 self._decoded, self._ahead = following, self._decoder.submit(next, self._blocks, None)
         return block
-
-
-def channels_with_signal(audio: np.ndarray, sample_rate: int) -> tuple[int, ...]:
-    """The numbers, from 1, of the channels that have a microphone of their own.
-
-    They are those that a fit would keep, less what only a device delivers: the hiss of an empty socket, and the
-    mixes with which a sound server fills spare channels.
-    """
-    audio = without_bad_samples(audio.astype(np.float32))[0]
-    channels = Channels.of(audio, sample_rate)
-    if not len(channels.kept):
-        return ()
-    signals = channels.reduce(audio).astype(np.float64)
-    found: list[int] = []
-    for column, channel in enumerate(channels.kept):
-        signal = signals[:, column]
-        own = signal - signals[:, found] @ np.linalg.lstsq(signals[:, found], signal)[0]
-        level = signal.std() * channels.gains[channel] * channels.level
-        if level > 10 ** (EMPTY_SOCKET_DB / 20) and own.std() > signal.std() * 10 ** (MIX_DB / 20):
-            found.append(column)
-    return tuple(int(channel) + 1 for channel in channels.kept[found])
 
 
 def listen(interface: Streams, capture: Capture, frames: int) -> np.ndarray:

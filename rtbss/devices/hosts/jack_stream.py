@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rtbss.devices import jack_library
-from rtbss.devices.callback import CHUNK, Wiring, serve
-from rtbss.devices.portaudio import DeviceError
-from rtbss.devices.stopwatch import lap, now
-from rtbss.devices.streams import Stream
+from rtbss.devices.hosts import jack_library
+from rtbss.devices.hosts.callback import CHUNK, Wiring, serve
+from rtbss.devices.hosts.portaudio import DeviceError
+from rtbss.devices.hosts.stopwatch import lap, now
+from rtbss.devices.hosts.streams import Stream
 from rtbss.errors import InputError
 from rtbss.kernels.jit import audio_kernel
 from rtbss.kernels.native import Pinned, address_of, call, contents, floats_at, observe, publish, shared_number

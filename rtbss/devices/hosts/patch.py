@@ -5,12 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rtbss.devices.inputs import PROBED_CHANNELS, channels_with_signal
-from rtbss.devices.lookup import Name, find_device, find_end, matching_devices, other_end
-from rtbss.devices.portaudio import Device
+from rtbss.devices.hosts.lookup import Name, find_device, find_end, matching_devices, other_end
+from rtbss.devices.hosts.portaudio import Device
 from rtbss.errors import InputError
 from rtbss.limits import MAX_CHANNELS, MIN_CHANNELS
+from rtbss.signal.bad_samples import without_bad_samples
+from rtbss.signal.channels import Channels
 from rtbss.storage.reading import check_selection
+
+PROBED_CHANNELS = 8
+PROBE_SECONDS = 0.4  # longer hears more of a quiet room, and starts later
+EMPTY_SOCKET_DB = -90.0  # under a microphone in a quiet room, over an input with nothing plugged in
+MIX_DB = -80.0  # a real microphone has more than this that the others do not explain
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,27 @@ def candidate_channels(device: Device, channels: Sequence[int] | None, needed: i
     if not MIN_CHANNELS <= len(named) <= MAX_CHANNELS:
         raise InputError(f"separation needs {MIN_CHANNELS} to {MAX_CHANNELS} microphones, not {len(named)}")
     return named
+
+
+def channels_with_signal(audio: np.ndarray, sample_rate: int) -> tuple[int, ...]:
+    """The numbers, from 1, of the channels that have a microphone of their own.
+
+    They are those that a fit would keep, less what only a device delivers: the hiss of an empty socket, and the
+    mixes with which a sound server fills spare channels.
+    """
+    audio = without_bad_samples(audio.astype(np.float32))[0]
+    channels = Channels.of(audio, sample_rate)
+    if not len(channels.kept):
+        return ()
+    signals = channels.reduce(audio).astype(np.float64)
+    found: list[int] = []
+    for column, channel in enumerate(channels.kept):
+        signal = signals[:, column]
+        own = signal - signals[:, found] @ np.linalg.lstsq(signals[:, found], signal)[0]
+        level = signal.std() * channels.gains[channel] * channels.level
+        if level > 10 ** (EMPTY_SOCKET_DB / 20) and own.std() > signal.std() * 10 ** (MIX_DB / 20):
+            found.append(column)
+    return tuple(int(channel) + 1 for channel in channels.kept[found])
 
 
 def pick_channels(heard: np.ndarray, sample_rate: int, needed: int | None) -> tuple[tuple[int, ...], str]:

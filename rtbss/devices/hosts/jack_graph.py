@@ -2,7 +2,7 @@
 
 import jack
 
-from rtbss.devices.portaudio import CLIENT_NAME, Device, DeviceError
+from rtbss.devices.hosts.portaudio import CLIENT_NAME, Device, DeviceError
 
 
 class JackGraph:

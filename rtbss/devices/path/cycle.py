@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtbss.devices.callback import CHUNK, Processor, Wiring, columns_of
-from rtbss.devices.monitor import Mixer, mix_down
-from rtbss.devices.playback import ring_memory, store_limited
+from rtbss.devices.hosts.callback import CHUNK, Processor, Wiring, columns_of
+from rtbss.devices.path.monitor import Mixer, mix_down
+from rtbss.devices.path.playback import ring_memory, store_limited
 from rtbss.kernels.jit import audio_kernel
 from rtbss.kernels.native import (
     Mailbox,

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from rtbss.devices.callback import Callback
-from rtbss.devices.portaudio import DeviceError
+from rtbss.devices.hosts.callback import Callback
+from rtbss.devices.hosts.portaudio import DeviceError
 from rtbss.kernels.native import hold, observe
 
 STALL_SECONDS = 1.6  # shorter reports a dead device sooner; longer forgives a longer hiccup

@@ -7,7 +7,7 @@ devices, named like ``Microphone (Scarlett 2i2 USB)`` and ``Speakers (Scarlett 2
 import re
 from itertools import pairwise
 
-from rtbss.devices.portaudio import ASIO, WASAPI, Device, DeviceError, Direction, list_devices
+from rtbss.devices.hosts.portaudio import ASIO, WASAPI, Device, DeviceError, Direction, list_devices
 from rtbss.errors import InputError
 
 WINDOWS_HOSTS = (ASIO, WASAPI, "Windows DirectSound", "MME", "Windows WDM-KS")  # best first; WDM-KS locks others out

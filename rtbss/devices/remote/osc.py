@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any, Self
 
-from rtbss.devices import osc_addresses, osc_link
-from rtbss.devices.osc_addresses import ROOT
-from rtbss.devices.osc_link import Address
+from rtbss.devices.remote import osc_addresses, osc_link
+from rtbss.devices.remote.osc_addresses import ROOT
+from rtbss.devices.remote.osc_link import Address
 from rtbss.errors import InputError
 
 if TYPE_CHECKING:

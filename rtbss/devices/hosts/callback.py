@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtbss.devices.stopwatch import Stopwatch
+from rtbss.devices.hosts.stopwatch import Stopwatch
 from rtbss.kernels.jit import audio_step
 from rtbss.kernels.native import Mailbox, Slot, call, observe, publish, shared_number, take
 

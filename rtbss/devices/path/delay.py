@@ -3,10 +3,10 @@
 import math
 import statistics
 
-from rtbss.devices.drift import DriftLoop
-from rtbss.devices.inputs import Input
-from rtbss.devices.playback import Playback
-from rtbss.devices.streams import Stream
+from rtbss.devices.hosts.streams import Stream
+from rtbss.devices.path.drift import DriftLoop
+from rtbss.devices.path.inputs import Input
+from rtbss.devices.path.playback import Playback
 
 MARGIN_SECONDS = 0.012  # how late the worker may wake; adds to the round trip
 WINDOW_SECONDS = 0.2  # of one measurement; the outputs stay silent during the first

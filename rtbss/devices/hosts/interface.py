@@ -7,11 +7,11 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from rtbss.devices import portaudio
-from rtbss.devices.callback import CHUNK, Wiring, serve
-from rtbss.devices.portaudio import Device, DeviceError
-from rtbss.devices.stopwatch import lap, now
-from rtbss.devices.streams import Stream, Streams
+from rtbss.devices.hosts import portaudio
+from rtbss.devices.hosts.callback import CHUNK, Wiring, serve
+from rtbss.devices.hosts.portaudio import Device, DeviceError
+from rtbss.devices.hosts.stopwatch import lap, now
+from rtbss.devices.hosts.streams import Stream, Streams
 from rtbss.kernels.jit import audio_kernel
 from rtbss.kernels.native import Pinned, address_of, contents, floats_at, publish
 
@@ -114,7 +114,7 @@ class Interface(Streams):
         super().__init__()
         try:
             if any(device and device.on_jack for device in (input_device, output_device)):
-                from rtbss.devices.jack_graph import JackGraph
+                from rtbss.devices.hosts.jack_graph import JackGraph
 
                 self._watchers.append(JackGraph(input_device, output_device))
             if input_device and output_device and input_device.shares_clock_with(output_device):

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rtbss.devices.controls import Controls
-from rtbss.devices.delay import DelayKeeper
-from rtbss.devices.detour import Detour
-from rtbss.devices.gaps import GapWatch
-from rtbss.devices.inputs import Capture, FileInput, Input
-from rtbss.devices.path_base import PathBase
-from rtbss.devices.playback import RING_SECONDS, Playback
-from rtbss.devices.recording_queue import RecordingQueue, silence
-from rtbss.devices.shedding import Shed
-from rtbss.devices.streams import Streams
+from rtbss.devices.hosts.streams import Streams
+from rtbss.devices.keeping.recording_queue import RecordingQueue, silence
+from rtbss.devices.path.base import AudioPath
+from rtbss.devices.path.delay import DelayKeeper
+from rtbss.devices.path.detour import Detour
+from rtbss.devices.path.gaps import GapWatch
+from rtbss.devices.path.inputs import Capture, FileInput, Input
+from rtbss.devices.path.playback import RING_SECONDS, Playback
+from rtbss.devices.path.shedding import Shed
 from rtbss.result import Separation
 from rtbss.storage.reading import Recording
 from rtbss.streaming.alignment import LatencyTrim
@@ -29,7 +29,7 @@ MAX_BACKLOG_SECONDS = 1.0  # less brings the outputs back sooner; more leaves fe
 END_FADE_SECONDS = 0.004
 
 
-class AudioPath(PathBase):
+class BufferedPath(AudioPath):
     """The buffered way, for any separator and any two ends. It moves whatever has arrived, in Python."""
 
     def __init__(

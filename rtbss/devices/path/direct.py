@@ -5,23 +5,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rtbss.devices.callback import CHUNK
 from rtbss.devices.controls import Controls
-from rtbss.devices.cycle import Cycle
-from rtbss.devices.gaps import GapWatch
-from rtbss.devices.monitor import FADE_SECONDS
-from rtbss.devices.path_base import PathBase
-from rtbss.devices.recording_queue import RecordingQueue, silence
-from rtbss.devices.shedding import BUSY_LOAD, Shed
-from rtbss.devices.streams import Stream, Streams
+from rtbss.devices.hosts.callback import CHUNK
+from rtbss.devices.hosts.streams import Stream, Streams
+from rtbss.devices.keeping.recording_queue import RecordingQueue, silence
+from rtbss.devices.path.base import AudioPath
+from rtbss.devices.path.cycle import Cycle
+from rtbss.devices.path.gaps import GapWatch
+from rtbss.devices.path.monitor import FADE_SECONDS
+from rtbss.devices.path.shedding import BUSY_LOAD, Shed
 from rtbss.streaming.stream import Compiled
 
 if TYPE_CHECKING:
     from rtbss.streaming.separator import Separator
 
 
-class DirectPath(PathBase):
-    """The arguments are those of `AudioPath`, and both ends are one stream. The audio flows at once.
+class DirectPath(AudioPath):
+    """The arguments are those of `BufferedPath`, and both ends are one stream. The audio flows at once.
 
     However late this side is, the outputs go on. It follows the callback's trail, for the take and the taps, and passes
     on the controls and what the learner finds.

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from rtbss.devices.call.pipe_source import RATE, PipeSource
 from rtbss.devices.controls import Controls
-from rtbss.devices.drift import Resampler
-from rtbss.devices.monitor import FADE_SECONDS
-from rtbss.devices.pipe_source import RATE, PipeSource
-from rtbss.devices.playback import store_limited
-from rtbss.devices.portaudio import DeviceError
+from rtbss.devices.hosts.portaudio import DeviceError
+from rtbss.devices.path.drift import Resampler
+from rtbss.devices.path.monitor import FADE_SECONDS
+from rtbss.devices.path.playback import store_limited
 from rtbss.kernels.jit import audio_kernel
 from rtbss.signal.microphones import StrongestMicrophones, add_faded
 

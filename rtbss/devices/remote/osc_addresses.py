@@ -4,8 +4,8 @@ import math
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
-from rtbss.devices.commands import obey
 from rtbss.devices.controls import MIN_GAIN_DB, VOICES, Controls, Which
+from rtbss.devices.remote.commands import obey
 from rtbss.errors import InputError
 
 if TYPE_CHECKING:

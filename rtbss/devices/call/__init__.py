@@ -1,0 +1,1 @@
+"""A virtual microphone for calls, on PipeWire and PulseAudio."""

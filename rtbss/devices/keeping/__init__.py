@@ -1,0 +1,1 @@
+"""What a run leaves on disk: its take, and the room's profile."""

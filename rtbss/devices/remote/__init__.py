@@ -1,0 +1,1 @@
+"""Commands to a run from the console or over OSC, and its meters going out."""
