@@ -12,9 +12,9 @@ from scipy.ndimage import binary_closing
 from scipy.signal import fftconvolve, lfilter
 from scipy.signal.windows import tukey
 
+from tools.scene_folders import Scene
 from tools.shoebox import Shoebox, demo_voice
 
-SETUPS = ("array", "pair", "each", "crossed", "table", "ambix")
 TICKS = 100  # in a second: the steps in which it is known who speaks
 SWAY_METRES = 0.03  # to either side, along each axis
 STEP_SECONDS = 0.7  # between the places that a head is heard from
@@ -41,6 +41,10 @@ class Conversation:
         frames, ticks = (slice(round(start * rate), end and round(end * rate)) for rate in (self.rate, TICKS))
         return replace(self, images=self.images[:, frames], noise=self.noise[frames], speaks=self.speaks[:, ticks])
 
+    def scene(self, name: str) -> Scene:
+        edges = (np.flatnonzero(np.diff(row, prepend=False, append=False)) / TICKS for row in self.speaks)
+        return Scene(name, self.mix, self.images, self.rate, {"speaks": [each.reshape(-1, 2) for each in edges]})
+
 
 def conversation(
     seed: int,
@@ -50,6 +54,7 @@ def conversation(
     rate: int = 16000,
     *,
     t60: float = 0.3,
+    ring: int = 8,
     take: int = 0,
     moved: float = 0.0,
     walk: float = 0.0,
@@ -61,7 +66,7 @@ def conversation(
 
     Args:
         setup: Four microphones on a 7 cm ring, a pair 15 cm apart, a cardioid for each person, crossed cardioids,
-            eight on a 20 cm ring, or first-order AmbiX.
+            `ring` on a 20 cm ring, or first-order AmbiX.
         moved: Metres by which the first person sits aside.
         walk: Metres that the first person walks round the microphones, from the start to the end.
         away: The seconds between which the first person begins no turn and says no word.
@@ -74,7 +79,7 @@ def conversation(
     # A pair cannot tell its front from its back, so people sit before it.
     arc = np.linspace(35, 145, people) if setup in ("pair", "crossed") else np.arange(people) * 360 / people
     angles, distances = np.radians(arc + stage.uniform(-10, 10, people)), stage.uniform(0.8, 1.3, people)
-    microphones, facing = _microphones(setup, angles, distances)
+    microphones, facing = _microphones(setup, angles, distances, ring)
     room = Shoebox(size, centre + microphones, t60, rate, facing)
     voices = [voice * 10 ** (stage.uniform(-3, 3) / 20) for voice in _voices(stage, people, rate, speech)]
     dry = _talk(talk, voices, seconds, rate, away, terse)
@@ -103,14 +108,16 @@ def _towards(angles: np.ndarray) -> np.ndarray:
     return np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
 
 
-def _microphones(setup: str, angles: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+def _microphones(
+    setup: str, angles: np.ndarray, distances: np.ndarray, ring: int
+) -> tuple[np.ndarray, np.ndarray | None]:
     """Their places from the table's centre, and their patterns, as `Shoebox` takes them."""
     return {
         "array": (0.035 * _towards(np.radians([0, 90, 180, 270])), None),
         "pair": (0.075 * _towards(np.radians([0, 180])), None),
         "each": ((distances[:, None] - 0.25) * _towards(angles), _towards(angles) / 2),
         "crossed": (np.zeros((2, 3)), _towards(np.radians([45, 135])) / 2),
-        "table": (0.1 * _towards(np.radians(np.arange(0, 360, 45))), None),
+        "table": (0.1 * _towards(np.radians(np.arange(ring) * 360 / ring)), None),
         "ambix": (np.zeros((4, 3)), np.array([[0, 0, 0], [0, 1, 0], [0, 0, 1], [1, 0, 0]])),
     }[setup]
 

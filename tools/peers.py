@@ -51,4 +51,3 @@ def cacgmm(audio: np.ndarray, sample_rate: int, sources: int) -> np.ndarray:
 
 
 PEERS = {"FastMNMF2": fastmnmf2, "AuxIVA": auxiva, "cACGMM": cacgmm}
-SPEED_PEERS = "FastMNMF2", "cACGMM"  # those that also handle more sources than microphones

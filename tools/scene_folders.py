@@ -8,6 +8,11 @@ from typing import Any
 import numpy as np
 import soundfile
 import soxr
+from scipy.optimize import linear_sum_assignment
+
+from rtbss.scoring import image_sdr
+
+STREAM_SCORED_FROM_SECONDS = 5  # of loudspeakers, which all start at once
 
 
 @dataclass(frozen=True)
@@ -24,9 +29,47 @@ class Scene:
     def seconds(self) -> float:
         return len(self.mix) / self.sample_rate
 
+    @property
+    def is_conversation(self) -> bool:
+        return "speaks" in self.facts
+
+    def first(self, seconds: float) -> "Scene":
+        frames = round(seconds * self.sample_rate)
+        return replace(self, mix=self.mix[:frames], images=self.images[:, :frames])
+
     def resampled(self, sample_rate: int) -> "Scene":
         mix, *images = (soxr.resample(audio, self.sample_rate, sample_rate) for audio in (self.mix, *self.images))
         return replace(self, mix=mix, images=np.stack(images), sample_rate=sample_rate)
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What a scene's stems are scored against: people at their best microphone, and loudspeakers at all."""
+
+    images: np.ndarray  # at those `channels`, (sources, frames, scored channels)
+    channels: np.ndarray  # (sources, scored channels)
+    stream_start: int  # the first frame of a stream that is scored
+
+    @classmethod
+    def of(cls, scene: Scene) -> "Truth":
+        if not scene.is_conversation:
+            channels = np.tile(np.arange(scene.mix.shape[1]), (len(scene.images), 1))
+            return cls(
+                scene.images, channels, round(min(STREAM_SCORED_FROM_SECONDS, scene.seconds / 2) * scene.sample_rate)
+            )
+        best = np.einsum("sfc,sfc->sc", scene.images, scene.images).argmax(axis=1, keepdims=True)
+        return cls(np.take_along_axis(scene.images, best[:, None], axis=2), best, 0)
+
+    def sdr(self, stems: np.ndarray, streamed: bool) -> float:
+        """The mean under the best matching, of the sources that sound."""
+        first, stems = self.stream_start * streamed, [stem for stem in stems if stem.any()]
+        heard = [
+            (image[first:], at) for image, at in zip(self.images, self.channels, strict=True) if image[first:].any()
+        ]
+        table = np.zeros((len(heard), max(len(heard), len(stems))))
+        for row, (image, at) in zip(table, heard, strict=True):
+            row[: len(stems)] = [image_sdr(image[None], stem[first:, at][None])[0] for stem in stems]
+        return float(table[linear_sum_assignment(table, maximize=True)].mean())
 
 
 def find_scenes(*folders: Path) -> list[Path]:
