@@ -1,9 +1,9 @@
 """Score a scene as people would bring it, against the clean file; and time the refusals.
 
-    python tools/awkward_files.py quality SCENE... [--count]
-    python tools/awkward_files.py refusals
+python -m tools.awkward_files quality SCENE... [--count]
+python -m tools.awkward_files refusals
 
-A scene is a folder with image_1.flac, image_2.flac, ... The encoders come from ffmpeg on the PATH.
+The encoders come from ffmpeg on the PATH.
 """
 
 import subprocess
@@ -22,6 +22,8 @@ import soxr
 
 from rtbss.files import read_audio, separate_file
 from rtbss.scoring import image_sdr
+from tools.processes import RTBSS
+from tools.scene_folders import read_scene
 
 ALLOWED_LOSS_DB, ALLOWED_SECONDS = 0.5, 2.0
 PEAK = 0.7
@@ -105,10 +107,8 @@ def quality(scenes: tuple[Path, ...], count: bool) -> None:
     """Each variant's change in mean SDR, in dB, with a column for each scene."""
     rows: dict[str, list[float]] = {}
     missed = set()
-    for scene in scenes:
-        files = [read_audio(path) for path in sorted(scene.glob("image_*"))]
-        images, rate = np.array([audio for audio, _ in files]), files[0][1]
-        images *= PEAK / np.abs(images.sum(axis=0)).max()
+    for scene in map(read_scene, scenes):
+        images, rate = scene.images * (PEAK / np.abs(scene.images.sum(axis=0)).max()), scene.sample_rate
         with tempfile.TemporaryDirectory() as temporary:
             for each in variants(images.sum(axis=0), rate, Path(temporary)):
                 sources = None if count else len(images)
@@ -143,7 +143,7 @@ def refusals(minutes: float) -> None:
             "NaN in the last frame": [save("nan.wav", np.vstack([audio, np.float32([0, np.nan])]))],
             "no audio data": [save("empty.wav", audio[:0])],
             "not audio": ["text.wav"],
-            "microphones differ": ["--mics", "mono.wav", save("short.wav", audio[:-99, 1])],
+            "no shared sound": ["--mics", "mono.wav", save("short.wav", audio[:-99, 1])],
             "unwritable folder": [save("good.wav", audio), "-o", "good.wav/out"],
             "17 channels": [save("wide.wav", audio[: 17 * 24_000].reshape(-1, 17))],
             "384 kHz": [save("fast.wav", audio, 384_000)],
@@ -151,7 +151,7 @@ def refusals(minutes: float) -> None:
         }
         missed = False
         for name, arguments in cases.items():
-            command, began = [sys.executable, "-m", "rtbss", "separate", *arguments], time.perf_counter()
+            command, began = [*RTBSS, "separate", *arguments], time.perf_counter()
             result = subprocess.run(command, cwd=temporary, capture_output=True, text=True)
             seconds, lines = time.perf_counter() - began, result.stderr.splitlines()
             miss = not result.returncode or len(lines) != 1 or seconds > ALLOWED_SECONDS

@@ -3,16 +3,11 @@
 python -m tools.debleed_files late [SCENE...] [--seeds 1 2]
 python -m tools.debleed_files long [SCENE] [--minutes 60] [--in-step]
 
-A scene is a folder with mix.flac and image_1.flac, ..., in which person k has microphone k. Without one, a
-conversation is simulated.
+In a scene, person k has microphone k. Without one, a conversation is simulated.
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,8 +16,11 @@ import soundfile
 import soxr
 
 from rtbss.files import debleed_files
+from tools.bleed_scenes import bleed_removed
 from tools.conversations import conversation
+from tools.processes import RTBSS, run
 from tools.recorders import Recorder
+from tools.scene_folders import find_scenes, read_scene
 
 OTHER_RECORDER = Recorder(late=3, ppm=70)
 LONG_RATE = 48_000
@@ -32,14 +30,10 @@ def scenes(
     folders: list[Path], seeds: list[int], people: tuple[int, ...]
 ) -> Iterator[tuple[str, np.ndarray, np.ndarray, int]]:
     """The name, the microphones, what each should keep, and the rate."""
-    for folder in folders:
-        mix, rate = soundfile.read(folder / "mix.flac", dtype="float32")
-        images = [soundfile.read(folder / f"image_{k + 1}.flac", dtype="float32")[0] for k in range(mix.shape[1])]
-        yield f"{folder.parent.name}/{folder.name}", mix, mix - sum(images) + np.einsum("kfk->fk", images), rate
-    for seed in [] if folders else seeds:
-        for count in people:
-            talk = conversation(seed, "each", count, 90)
-            yield f"seed {seed}, {count} people", talk.mix, talk.noise + np.einsum("kfk->fk", talk.images), talk.rate
+    made = (conversation(seed, "each", n, 90).scene(f"seed {seed}, {n} people") for seed in seeds for n in people)
+    for scene in map(read_scene, find_scenes(*folders)) if folders else made:
+        wanted = scene.mix - scene.images.sum(axis=0) + np.einsum("kfk->fk", scene.images)
+        yield scene.name, scene.mix, wanted, scene.sample_rate
 
 
 def removed(mix: np.ndarray, wanted: np.ndarray, rate: int, recorder: Recorder | None) -> np.ndarray:
@@ -52,8 +46,7 @@ def removed(mix: np.ndarray, wanted: np.ndarray, rate: int, recorder: Recorder |
         for path, track in zip(paths, tracks, strict=True):
             soundfile.write(path, track, rate, "FLOAT")
         cleaned = [soundfile.read(each.output)[0] for each in debleed_files(paths, Path(folder, "clean")).tracks]
-    errors = [[np.sum((each - goal) ** 2) for each in both] for goal, *both in zip(goals, tracks, cleaned, strict=True)]
-    return -10 * np.diff(np.log10(errors))[:, 0]
+    return np.array(list(map(bleed_removed, tracks, goals, cleaned)))
 
 
 def late(options: argparse.Namespace) -> None:
@@ -86,16 +79,11 @@ def long(options: argparse.Namespace) -> None:
     _, mix, _, rate = next(scenes(options.scenes, options.seeds, (4,)))
     with tempfile.TemporaryDirectory() as folder:
         paths = write_long(Path(folder), mix, rate, options.minutes, options.in_step)
-        began = time.perf_counter()
-        command = subprocess.Popen([sys.executable, "-m", "rtbss", "debleed", *paths, "-o", Path(folder, "clean")])
-        _, status, usage = os.wait4(command.pid, 0)
-        seconds = time.perf_counter() - began
-    if status:
-        sys.exit("rtbss debleed failed")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        cost = run(*RTBSS, "debleed", *paths, cwd=folder)
     print(
-        f"{options.minutes:g} minutes of {len(paths)} tracks: {seconds:.0f} s, {60 * options.minutes / seconds:.1f} "
-        f"times real time; {usage.ru_utime + usage.ru_stime:.0f} s of processor time; {peak / 1e9:.2f} GB at most"
+        f"{options.minutes:g} minutes of {len(paths)} tracks: {cost.wall:.0f} s, "
+        f"{60 * options.minutes / cost.wall:.1f} times real time; {cost.processor:.0f} s of processor time; "
+        f"{cost.megabytes / 1000:.2f} GB at most"
     )
 
 

@@ -21,10 +21,10 @@ import soundfile
 import rtbss
 from rtbss.scoring import image_sdr
 from tools import synthetic
-from tools.benchmark import STREAM_SCORED_FROM_SECONDS, stream_through
+from tools.conversation_scores import streamed
 from tools.jack_rig import Rig, Server, delay_of, wait_until
 from tools.osc_traffic import Traffic
-from tools.scene_folders import read_scene
+from tools.scene_folders import STREAM_SCORED_FROM_SECONDS, read_scene
 from tools.terminal import ENDED, Terminal
 
 SERVER = "rtbss-benchmark"
@@ -124,7 +124,7 @@ def score(scene: Path, latency: float, rate: int, **manner: Any) -> dict[str, fl
     start = delay_of(take["input"][:frames, 0], played.mix[: frames // 2, 0])
     np.testing.assert_array_equal(take["input"][start : start + frames], played.mix)
     live = np.stack([stem[start : start + frames] for name, stem in take.items() if name.startswith("source")])
-    patient = stream_through(rtbss.Separator(rate, channels, latency_ms=latency), played.mix)
+    patient = streamed(played.mix, rtbss.Separator(rate, channels, latency_ms=latency)).stems
     scored = slice(STREAM_SCORED_FROM_SECONDS * rate, None)
     return {
         f"SDR of {name}, dB": float(image_sdr(played.images[:, scored], stems[:, scored]).mean())

@@ -14,8 +14,8 @@ from scipy.optimize import linear_sum_assignment
 
 import rtbss
 from rtbss.scoring import image_sdr
-from tools.benchmark import STREAM_SCORED_FROM_SECONDS, stream_through
-from tools.scene_folders import Scene, find_scenes, read_scene
+from tools.conversation_scores import streamed
+from tools.scene_folders import STREAM_SCORED_FROM_SECONDS, Scene, find_scenes, read_scene
 
 SETTLING_SECONDS = 1  # after someone else stops, before a talker counts as alone
 
@@ -30,7 +30,7 @@ def seconds(scene: Scene, signals: np.ndarray, start: float, end: float) -> np.n
 
 def matched_stems(scene: Scene, given: bool, until: float) -> np.ndarray:
     """The stems, each source's first, under the matching that is best until that second."""
-    stems = stream_through(separator(scene, given), scene.mix)
+    stems = streamed(scene.mix, separator(scene, given)).stems
     images, early = (seconds(scene, signals, STREAM_SCORED_FROM_SECONDS, until) for signals in (scene.images, stems))
     chosen = linear_sum_assignment(
         [[image_sdr(image[None], stem[None])[0] for stem in early] for image in images], True
@@ -67,12 +67,12 @@ def move(scene: Scene, given: bool) -> str:
 def from_profiles(scene: Scene, given: bool) -> str:
     """The first 3 s from each kind of profile, against the same 3 s after the stream has run through the scene."""
     opening, half = 3 * scene.sample_rate, len(scene.mix) // 2
-    looped = stream_through(separator(scene, given), np.concatenate([scene.mix, scene.mix[:opening]]))
+    looped = streamed(np.concatenate([scene.mix, scene.mix[:opening]]), separator(scene, given)).stems
     scores = {"steady": image_sdr(scene.images[:, :opening], looped[:, -opening:]).mean()}
-    stream_through(learned := separator(scene, given), scene.mix[half:])
+    streamed(scene.mix[half:], learned := separator(scene, given))
     offline = rtbss.separate(scene.mix[half:], scene.sample_rate, len(scene.images) if given else None)
     for name, profile in {"a stream's profile": learned.profile(), "an offline profile": offline.profile}.items():
-        stems = stream_through(separator(scene, given, profile), scene.mix[:opening])
+        stems = streamed(scene.mix[:opening], separator(scene, given, profile)).stems
         scores[f"from {name}"] = image_sdr(scene.images[:, :opening], stems).mean()
     return "first 3 s: " + ", ".join(f"{name} {score:.2f} dB" for name, score in scores.items())
 
@@ -83,7 +83,7 @@ def main() -> None:
     parser.add_argument("--given", action="store_true", help="tell the stream the number of sources")
     options = parser.parse_args()
     for scene in map(read_scene, find_scenes(*options.folders)):
-        measure = conversation if "speaks" in scene.facts else move if "moves_at" in scene.facts else from_profiles
+        measure = conversation if scene.is_conversation else move if "moves_at" in scene.facts else from_profiles
         print(f"{scene.name:28}", measure(scene, options.given), flush=True)
 
 

@@ -12,7 +12,6 @@ import argparse
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -26,10 +25,10 @@ import rtbss
 from rtbss.files import edit_result, read_audio, separate_file, stream_file
 from rtbss.signal.turns import TurnEvent
 from tools.conversation_benchmark import SCENES
-from tools.conversations import TICKS, Conversation, conversation
+from tools.conversation_scores import COLLAR_SECONDS
+from tools.conversations import Conversation, conversation
+from tools.processes import RTBSS
 from tools.scene_folders import Scene, find_scenes, read_scene
-
-COLLAR_SECONDS = 0.25  # to each side
 
 
 def scenes(options: argparse.Namespace) -> Iterator[Scene]:
@@ -37,9 +36,7 @@ def scenes(options: argparse.Namespace) -> Iterator[Scene]:
     yield from map(read_scene, find_scenes(*options.scenes))
     for seed in () if options.scenes else options.seeds:
         for number, (name, settings) in enumerate(SCENES.items()):
-            talk = conversation(100 * seed + number, seconds=90, speech=options.speech, **settings)
-            edges = (np.flatnonzero(np.diff(row, prepend=False, append=False)) / TICKS for row in talk.speaks)
-            yield Scene(name, talk.mix, talk.images, talk.rate, {"speaks": [each.reshape(-1, 2) for each in edges]})
+            yield conversation(100 * seed + number, seconds=90, speech=options.speech, **settings).scene(name)
 
 
 def saved(path: Path, audio: np.ndarray, rate: int) -> Path:
@@ -151,9 +148,7 @@ def edit(options: argparse.Namespace, work: Path) -> None:
             trial = Path(shutil.copytree(result, work / "trial"))
             (copies := trial / "copies").mkdir()
             copy = timed("cp", "--reflink=never", trial / "source_1.wav", trial / "source_2.wav", copies)
-            merge, naming = (
-                timed(sys.executable, "-m", "rtbss", "edit", trial, *each) for each in (["--merge=1,2"], ["--name=1=A"])
-            )
+            merge, naming = (timed(*RTBSS, "edit", trial, *each) for each in (["--merge=1,2"], ["--name=1=A"]))
             print(f"{name}: copy {copy:.1f} s, merge {merge:.1f} s, name {naming:.1f} s", flush=True)
             shutil.rmtree(trial)
 
