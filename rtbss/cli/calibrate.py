@@ -36,7 +36,7 @@ Responses = Iterator[tuple["np.ndarray", int]]
     "--outputs", type=ChannelList(), help="The loudspeaker's output, or one output for each position.  [default: 1]"
 )
 @click.option("--level", "level_db", type=float, metavar="DB", help="The sweep's peak level.  [default: -12]")
-@click.option("--write-sweep", type=PATH, metavar="FILE", help="Only write the sweep, to play it elsewhere.")
+@click.option("--write-sweep", type=common.FILE, metavar="FILE", help="Only write the sweep, to play it elsewhere.")
 @click.option("--sweep", type=PATH, metavar="FILE", help="The sweep in the takes, if it is not rtbss's own.")
 @click.option("--force", is_flag=True, help="Replace the filters in DIR.")
 def calibrate(

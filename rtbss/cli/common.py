@@ -40,16 +40,21 @@ class ChannelList(click.ParamType):
         return tuple(numbers)
 
 
-class Folder(click.Path):
-    """One to write to. A lone ``-`` means standard output to most programs, so it is not taken for a name."""
+class Destination(click.Path):
+    """A path to write to. A lone ``-`` means standard output to most programs, so it is not taken for a name."""
+
+    def __init__(self, refusal: str) -> None:
+        super().__init__(path_type=Path, readable=False)
+        self._refusal = refusal
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if value == "-":
-            self.fail("this command writes a folder, not standard output; `rtbss stream` can write to -", param, ctx)
+            self.fail(self._refusal, param, ctx)
         return super().convert(value, param, ctx)
 
 
-FOLDER = Folder(path_type=Path, readable=False)
+FOLDER = Destination("this command writes a folder, not standard output; `rtbss stream` can write to -")
+FILE = Destination("name a file; this cannot go to standard output")
 
 sources_option = click.option(
     "--sources", type=click.IntRange(1, MAX_SOURCES), metavar="N", help="Number of sources; counted if left out."
@@ -94,7 +99,7 @@ profile_option = click.option(
     "--profile", type=PATH, metavar="FILE", help="A saved profile or an earlier result, whose people keep their stems."
 )
 save_profile_option = click.option(
-    "--save-profile", type=PATH, metavar="FILE", help="Save what was learned about the room."
+    "--save-profile", type=FILE, metavar="FILE", help="Save what was learned about the room."
 )
 frozen_option = click.option("--frozen/--no-frozen", help="Keep --profile as it is, and learn nothing.")
 channels_option = click.option("--channels", type=ChannelList(), help="Input channels to use, from 1: 2-5 or 1,3,4.")

@@ -34,10 +34,9 @@ def debleed(paths: tuple[Path, ...], output: Path, **options: Any) -> None:
     Give a file for each microphone, a polyphonic file, a multi-track video, or a folder of one session. Tracks from
     separate recorders are aligned by their sound. Each keeps its format, length, timeline and metadata.
     """
-    from rtbss.files import debleed_files
-
-    common.announce_compilation()
     with working("Cleaning") as progress:
+        from rtbss.files import debleed_files
+
         cleaned = debleed_files(paths, output, progress=progress, **options)
     for line in _account(cleaned):
         click.echo(common.printable(line), file=sys.stdout)

@@ -21,11 +21,10 @@ def demo(output: Path, **options: Any) -> None:
 
     It needs no file, network or sound card.
     """
-    from rtbss.files.demo import run_demo
-
-    common.announce_compilation()
     click.echo("Three people take turns and talk over each other, in a room with two microphones.")
     with working("Streaming") as progress:
+        from rtbss.files.demo import run_demo
+
         result = run_demo(output, progress=progress, **options)
     click.echo("\nSDR from the first word on, with nothing known of the room:\n")
     click.echo(f"{'mixture':>20}{'stem':>10}")

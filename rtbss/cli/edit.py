@@ -31,13 +31,12 @@ def edit(folder: Path, merge: tuple[str, ...], drop: tuple[str, ...], names: tup
         who, equals, name = pair.partition("=")
         if not equals or named.setdefault(who.strip(), name or None) != (name or None):
             raise click.UsageError(f"--name takes a source and its one name, as in 1=Ada, unlike {pair!r}")
-    from rtbss.files import edit_result
-    from rtbss.files.summary import read_summary
-
-    common.announce_compilation()
-    told = (read_summary(folder) or {}).get("notices", ())
     groups, dropped = [group.split(",") for group in merge], [who for group in drop for who in group.split(",")]
     with working("Editing", bar=False):
+        from rtbss.files import edit_result
+        from rtbss.files.summary import read_summary
+
+        told = (read_summary(folder) or {}).get("notices", ())
         summary = edit_result(folder, merge=groups, drop=dropped, names=named, **options).summary
     for source in summary["sources"]:
         seconds = sum(end - start for start, end in source["active"])

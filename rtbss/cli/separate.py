@@ -45,10 +45,8 @@ def separate(inputs: tuple[Path, ...], output: Path, mics: tuple[Path, ...], enc
         raise click.UsageError("name a recording, before any --filters: rtbss separate FILE -o DIR")
     if (piped := PIPE in inputs + mics) and (inputs[1:] or mics or options["scheduler"]):
         raise click.UsageError("a pipe is separated by itself, with no other recording, --mics or --scheduler")
-    from rtbss.files import separate_file, separate_many
-
-    common.announce_compilation()
     with working("Separating") as progress, ExitStack() as reading:
+        from rtbss.files import separate_file, separate_many
 
         def after_the_pipe(part: float) -> None:
             reading.close()  # from here on, a signal ends the run and no longer just the pipe

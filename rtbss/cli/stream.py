@@ -60,14 +60,13 @@ def stream(
         raise click.UsageError("raw samples need a pipe, not a terminal: name a FILE and -o DIR, or redirect")
     if output == events == PIPE:
         raise click.UsageError("the samples take standard output, so give --events a file, or add -o DIR")
-    from rtbss.files import stream_file, stream_pipe
-
-    common.announce_compilation()
     with (
         working("Streaming", bar=not piped and output != PIPE) as progress,
         standard_input(piped, options, encoding) as pipe,
         _event_lines(events, mics or files, options) as options["on_event"],
     ):
+        from rtbss.files import stream_file, stream_pipe
+
         audio = pipe or mics or files
         if output != PIPE:
             show(stream_file(audio, output, progress=progress, **options), output_is_taken=events == PIPE)

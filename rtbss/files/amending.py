@@ -31,6 +31,7 @@ def amend(
     report: bool = False,
     layout: Summary | None = None,
     save_profile: Path | None = None,
+    threads: int | None = None,
 ) -> Summary:
     """Carry out the `plan`, make all notes anew, and return the new summary. Only files that change are read."""
     if missing := [name for name in audio_files(before) if not (folder.path / name).is_file()]:
@@ -78,12 +79,12 @@ def amend(
             ours = folder.path / REPORT in rewritten and folder.path / REPORT not in others
             earlier = Earlier.of(folder.path / REPORT, written) if ours else None
             images = _images(summary, lambda name: stage(name) if name in written else folder.path / name)
-            write_report(stage(REPORT), summary, images, profile, summary["gain"], earlier)
+            write_report(stage(REPORT), summary, images, profile, threads, summary["gain"], earlier)
             notes.append(REPORT)
-        for key, measure in ("files", lambda path: path.stat().st_size), ("sha256", digest):
+        for key, new in summaries.inventory({name: stage(name) for name in written + notes}, threads).items():
             kept = {name: value for name, value in summary.get(key, {}).items() if not is_gone(name)}
             kept = {name: value for name, value in kept.items() if not NOTE_FILE.fullmatch(name)}
-            summary[key] = kept | {name: measure(stage(name)) for name in written + notes}
+            summary[key] = kept | new
         summary = summaries.write_summary(stage(SUMMARY), summary)
     if saved and (plan.record or save_profile):
         copy_profile(folder.path, saved)

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from rtbss.errors import InputError
-from rtbss.files.corpus import Take, assign_folders, find_takes
-from rtbss.files.job import Job, Outcome, Progress, spare_inputs
+from rtbss.files.corpus import Take, assign_folders, each_once, find_takes
+from rtbss.files.job import Job, Outcome, spare_inputs
+from rtbss.files.passes import Progress
 from rtbss.files.separating import run_offline
 from rtbss.files.settings import Settings
 from rtbss.storage.failures import describe, label_of, named
@@ -53,8 +54,7 @@ def separate_many(
         An outcome for each recording, in the order found.
     """
     chosen, takes = Settings(**settings), find_takes(as_paths(inputs), as_paths(mics))
-    if chosen.join and takes:
-        takes = [Take.joined(takes)]
+    takes = [Take.joined(takes)] if chosen.join and takes else each_once(takes)
     if jobs is not None and (jobs < 1 or scheduler):
         raise InputError("jobs must be 1 or more, and a cluster's own workers decide it for a scheduler")
     if save_profile and len(takes) > 1:
@@ -113,7 +113,7 @@ def _on_cores(work: list[Job], jobs: int | None, tally: _Tally) -> Finished:
 
     def attempt(job: Job) -> tuple[Job, Outcome]:
         threads = None if jobs == 1 else max(1, cores // jobs)
-        return job, _attempt(job, threads, lambda part: tally.update(job, part))
+        return job, _attempt(replace(job, threads=threads), lambda part: tally.update(job, part))
 
     if jobs <= 1:
         yield from map(attempt, work)
@@ -138,7 +138,7 @@ def _on_cluster(work: list[Job], scheduler: str) -> Finished:
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler at {scheduler}: {error}") from error
     with client:
-        futures = {client.submit(_attempt, _from_anywhere(job), 1, pure=False): job for job in work}
+        futures = {client.submit(_attempt, _from_anywhere(job), pure=False): job for job in work}
         for future in distributed.as_completed(futures, loop=client.loop):
             try:
                 outcome = future.result()
@@ -150,12 +150,12 @@ def _on_cluster(work: list[Job], scheduler: str) -> Finished:
 def _from_anywhere(job: Job) -> Job:
     take = replace(job.take, paths=tuple(path.absolute() for path in job.take.paths))
     profile = job.save_profile and job.save_profile.absolute()
-    return replace(job, take=take, folder=job.folder.absolute(), save_profile=profile)
+    return replace(job, take=take, folder=job.folder.absolute(), save_profile=profile, threads=1)
 
 
-def _attempt(job: Job, threads: int | None, progress: Progress | None = None) -> Outcome:
+def _attempt(job: Job, progress: Progress | None = None) -> Outcome:
     try:
-        return run_offline(job, threads, progress)
+        return run_offline(job, progress)
     except Exception as error:
         return _failure(job, error)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rtbss.errors import InputError
 from rtbss.files.summary import Summary, read_summary, same_content, same_place
-from rtbss.storage.names import BACKGROUND, INPUT, RESULT_FILE
+from rtbss.storage.names import ALL_INPUTS, BACKGROUND, INPUT, RESULT_FILE
 from rtbss.storage.publishing import recover
 from rtbss.storage.tracks import is_audio
 
@@ -74,6 +74,11 @@ def find_takes(inputs: Sequence[Path], mics: Sequence[Path] = ()) -> list[Take]:
         takes += map(_take_in, mics)
     elif mics:
         takes.append(Take.of(mics))
+    return takes
+
+
+def each_once(takes: Sequence[Take]) -> list[Take]:
+    """Without those that are an earlier one under another path."""
     unique: dict[tuple[str, ...], Take] = {}
     for take in takes:
         unique.setdefault(tuple(map(os.path.realpath, take.paths)), take)
@@ -128,7 +133,7 @@ def _contents(folder: Path) -> tuple[list[Path], list[Path]]:
     names = {path.name for path in folder.iterdir() if not path.name.startswith(".")}
     results = set((read_summary(folder) or {}).get("files", ()))
     if all({f"{name}.wav", f"{name}.flac"} & names for name in (INPUT, BACKGROUND)):  # a take: its input counts
-        results = set(filter(RESULT_FILE.fullmatch, names))
+        results = {*filter(RESULT_FILE.fullmatch, names), f"{ALL_INPUTS}.wav", f"{ALL_INPUTS}.flac"}
     entries = sorted((folder / name for name in names - results), key=_natural_order)
     files = [path for path in entries if not _is_folder(path) and (SUFFIXES.fullmatch(path.suffix) or is_audio(path))]
     return files, [path for path in entries if _is_folder(path)]

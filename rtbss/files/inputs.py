@@ -27,6 +27,9 @@ class AudioInput(Protocol):
     def time_code(self) -> int | None: ...
 
     @property
+    def plain(self) -> bool: ...
+
+    @property
     def notices(self) -> tuple[str, ...]: ...
 
     def blocks(self) -> Iterable[np.ndarray]: ...
@@ -39,6 +42,7 @@ class Excerpt:
         if channels and max(channels) > whole.channels:
             raise InputError(f"{whole.label}: there is no channel {max(channels)}; the last is {whole.channels}")
         self._whole, self.label, self.sample_rate = whole, whole.label, whole.sample_rate
+        self.plain = whole.plain
         self._columns = [number - 1 for number in channels] if channels else slice(None)
         self.channels = len(channels) if channels else whole.channels
         self._first = round(start * self.sample_rate)
@@ -75,6 +79,7 @@ class Joined:
                 raise InputError(f"{first.label} and {other.label} cannot be joined: they have {shapes}")
         self._parts, self.label = parts, " + ".join(part.label for part in parts)
         self.sample_rate, self.channels, self.time_code = first.sample_rate, first.channels, first.time_code
+        self.plain = all(part.plain for part in parts)
         lengths = [part.frames for part in parts if part.frames is not None]
         self.frames = sum(lengths) if len(lengths) == len(parts) else None
 

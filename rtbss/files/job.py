@@ -1,9 +1,9 @@
 """One recording's way to a finished folder, whichever engine separates it."""
 
-import itertools
 import os
 import re
-from collections.abc import Callable, Generator, Iterable
+from collections import deque
+from collections.abc import Generator, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,13 +21,14 @@ from rtbss.files.settings import Settings
 from rtbss.files.stems import Stems, StemWriter
 from rtbss.files.summary import Summary
 from rtbss.result import Separation
+from rtbss.storage.background import Tasks
 from rtbss.storage.choice import offering_tracks
 from rtbss.storage.failures import naming
 from rtbss.storage.names import LABELS, PROFILE, REPORT, RESULT_FILE, SUMMARY, TURNS
 from rtbss.storage.publishing import ChangedMeanwhileError, Stage
+from rtbss.storage.reading import unchanged
 from rtbss.storage.writing import FORMATS
 
-Progress = Callable[[float], object]  # told how much is done, from 0 to 1
 Pieces = Generator[Separation, None, None]
 
 
@@ -55,13 +56,14 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Job:
-    """A take, where its result goes, and what may be overwritten."""
+    """A take, where its result goes, what may be overwritten, and how many cores may work on it."""
 
     take: Take
     folder: Path
     settings: Settings
     force: bool = False
     save_profile: Path | None = None
+    threads: int | None = None
 
     def run(self, source: AudioInput, pieces: Pieces) -> Outcome:
         """Draw on `pieces`, which have not started yet, unless the folder already holds the result."""
@@ -88,16 +90,14 @@ class Job:
         return Outcome(self.take.paths, self.folder, "done", summary)
 
     def _publish(self, source: AudioInput, pieces: Pieces, folder: ResultFolder, inputs: Iterable[Path]) -> Summary:
-        before, stored = self._input_states(), self.settings.stored()
+        paths, stored = self.take.paths, self.settings.stored()
         with folder.replacing() as stage, closing(pieces):
             self.check_saving(inputs)
-            with naming(source.label), offering_tracks(self.take.paths):
-                stems, last = self._write_drafts(stage, source, pieces)
-            identity = summaries.identify(self.take.paths)
-            if self._input_states() != before:
-                raise InputError(f"{source.label}: the file changed while it was read; is it still recording?")
-            contents = {"inputs": identity, "settings": stored, "notices": [*source.notices]}
-            return self.complete(stage, stems, last, contents, folder)
+            with unchanged(paths), Tasks(map(summaries.identifying, paths), 1) as identities:
+                with naming(source.label), offering_tracks(paths):
+                    stems = self._write_drafts(stage, source, pieces)
+                contents = {"inputs": identities.results(), "settings": stored, "notices": [*source.notices]}
+            return self.complete(stage, stems, contents, folder)
 
     def check_saving(self, inputs: Iterable[Path]) -> None:
         """See `check_profile_path`."""
@@ -157,7 +157,7 @@ class Job:
             return Outcome(self.take.paths, self.folder, "skipped", summary)
         if profile:
             self.check_saving(inputs)
-        summary = amend(folder, summary, Plan.of(summary["sources"]), report, layout, profile)
+        summary = amend(folder, summary, Plan.of(summary["sources"]), report, layout, profile, self.threads)
         return Outcome(self.take.paths, self.folder, "done", summary)
 
     def _unsaved_profile(self, summary: Summary) -> Path | None:
@@ -165,18 +165,16 @@ class Job:
         path = self.save_profile
         return None if path and path.is_file() and summary.get("profile") == str(path.resolve()) else path
 
-    def _input_states(self) -> list[tuple[int, int]]:
-        return [(path.stat().st_size, path.stat().st_mtime_ns) for path in self.take.paths]
-
-    def _write_drafts(self, stage: Stage, source: AudioInput, pieces: Pieces) -> tuple[StemWriter, Separation]:
+    def _write_drafts(self, stage: Stage, source: AudioInput, pieces: Pieces) -> Stems:
         try:
             first = next(pieces)
         except InputError as error:
             raise InputError(self._in_users_terms(str(error))) from error
         with StemWriter(stage, first, self.settings, source.time_code) as stems:
-            for piece in itertools.chain([first], pieces):
-                stems.write(piece)
-        return stems, piece
+            stems.write(first)
+            del first  # a piece may take a gigabyte, so none is held while the next is made
+            deque(map(stems.write, pieces), maxlen=0)
+        return stems
 
     def _in_users_terms(self, message: str) -> str:
         """The engine numbers the channels that it was given, and the user those of the file."""
@@ -184,25 +182,19 @@ class Job:
         return re.sub(r"(?<=\bchannel )\d+(?=[ ,]|$)", lambda found: str(chosen.get(found[0], found[0])), message)
 
     def complete(
-        self,
-        stage: Stage,
-        stems: Stems,
-        last: Separation,
-        contents: Summary,
-        folder: ResultFolder,
-        others: Iterable[str] = (),
+        self, stage: Stage, stems: Stems, contents: Summary, folder: ResultFolder, others: Iterable[str] = ()
     ) -> Summary:
         """Write the stems in their format, the notes, the report, and the summary, which lists the `others` too."""
-        described = stems.describe(last.profile.names if last.profile else {})
+        described = stems.describe(stems.profile.names if stems.profile else {})
         contents = {"recording": self.take.name.name, **contents, **described, "layout": self.settings.layout}
-        contents["notices"] += map(self._in_users_terms, last.notices)
-        extras = [*others, *write_notes(stage, contents, last.profile)]
+        contents["notices"] += map(self._in_users_terms, stems.notices)
+        extras = [*others, *write_notes(stage, contents, stems.profile)]
         if self.settings.report:
             from rtbss.files.report import write_report
 
-            write_report(stage(REPORT), contents, stems.images, last.profile)
+            write_report(stage(REPORT), contents, stems.images, stems.profile, self.threads)
             extras.append(REPORT)
-        names, gain = stems.finish(stage)
+        names, gain = stems.finish(stage, self.threads)
         if gain < 1:
             contents["notices"].append(f"every file was scaled by {gain:.4f}, so that none clips")
         if folder.is_edited:
@@ -213,8 +205,7 @@ class Job:
             contents["notices"].append("only WAV files carry the time code, so it is in summary.json alone")
         contents["gain"] = gain
         contents["profile"] = self.save_profile and str(self.save_profile.resolve())
-        contents["files"] = {name: stage(name).stat().st_size for name in names + extras}
-        contents["sha256"] = {name: summaries.digest(stage(name)) for name in names + extras}
+        contents |= summaries.inventory({name: stage(name) for name in names + extras}, self.threads)
         return summaries.write_summary(stage(SUMMARY), contents)
 
 

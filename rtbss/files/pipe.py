@@ -19,7 +19,7 @@ FILE_SIGNATURES = (b"RIFF", b"RF64", b"FORM", b"fLaC", b"OggS", b"caff", b".snd"
 class RawInput:
     """Samples without a header, from a binary stream such as ``sys.stdin.buffer``. It can be read once."""
 
-    label = "the pipe"
+    label, plain = "the pipe", True
     frames: int | None = None
     time_code: int | None = None
 

@@ -4,6 +4,7 @@ from typing import IO, cast
 
 import av
 import numpy as np
+import scipy.fft
 import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -26,8 +27,10 @@ class Spectrogram:
         self._hop = int(np.clip(frames // COLUMNS, 1, size))
         self._frames, self._position = frames, 0
         self._waiting = np.zeros(size // 2, np.float32)
-        self._sums, self._counts = np.zeros((COLUMNS, size // 2 + 1)), np.zeros(COLUMNS)
-        self._edges = np.linspace(0, 1, ROWS + 1) ** 2 * top_frequency(sample_rate) * size / sample_rate
+        edges = np.linspace(0, 1, ROWS + 1) ** 2 * top_frequency(sample_rate) * size / sample_rate
+        below = np.clip(edges - np.arange(-1, np.ceil(edges[-1]))[:, None], 0, 1)  # each bin's part under each edge
+        self._rows = np.diff(below) / np.diff(edges)
+        self._sums, self._counts = np.zeros((COLUMNS, len(self._rows))), np.zeros(COLUMNS)
 
     def add(self, samples: np.ndarray) -> None:
         """Take in the next ``(frames,)``."""
@@ -35,7 +38,8 @@ class Spectrogram:
         if len(self._waiting) < len(self._window):
             return
         frames = sliding_window_view(self._waiting, len(self._window))[:: self._hop]
-        power = np.abs(np.fft.rfft((frames - frames.mean(axis=1, keepdims=True)) * self._window)) ** 2
+        spectra = scipy.fft.rfft((frames - frames.mean(axis=1, keepdims=True)) * self._window)
+        power = np.abs(spectra[:, : len(self._rows)]) ** 2
         centres = self._position + self._hop * np.arange(len(frames))
         columns, starts, counts = np.unique(centres * COLUMNS // self._frames, return_index=True, return_counts=True)
         self._sums[columns] += np.add.reduceat(power, starts)
@@ -47,9 +51,7 @@ class Spectrogram:
         """``(ROWS, COLUMNS)``, with the highest frequency first."""
         latest_filled = np.maximum.accumulate(np.arange(COLUMNS) * (self._counts > 0))
         spectra = (self._sums / np.maximum(self._counts, 1)[:, None])[latest_filled]
-        bins = np.arange(spectra.shape[1])
-        below = np.array([np.interp(self._edges, bins, spectrum.cumsum()) for spectrum in spectra])
-        return (np.diff(below) / np.diff(self._edges)).T[::-1]
+        return (spectra @ self._rows).T[::-1]
 
 
 def top_frequency(sample_rate: int) -> float:

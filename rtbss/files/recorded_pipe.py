@@ -15,7 +15,6 @@ from rtbss.files.folder import ResultFolder
 from rtbss.files.inputs import AudioInput
 from rtbss.files.job import Job, Outcome, Pieces
 from rtbss.files.stems import Draft, Stems
-from rtbss.result import Separation
 from rtbss.storage.failures import naming
 from rtbss.storage.names import INPUT, NOTE_FILE, RESULT_FILE, stem_names
 from rtbss.storage.publishing import FileSet
@@ -34,7 +33,7 @@ def record_pipe(
     while_empty = ResultFolder(folder)
     drafts = [Draft(name, folder / f"{name}.wav", pipe.channels, kept=True) for name in stem_names(stem_count)]
     stems = Stems(drafts, stem_count, pipe.sample_rate, job.settings)
-    last = _record(pipe, Recorder(folder, pipe.sample_rate, pipe.channels, stem_count), separate, stems)
+    _record(pipe, Recorder(folder, pipe.sample_rate, pipe.channels, stem_count), separate, stems)
 
     contents = {"inputs": [], "settings": job.settings.stored(), "notices": [*pipe.notices]}
     in_place = [f"{INPUT}.wav", *(() if stems.converted else (draft.path.name for draft in drafts))]
@@ -44,8 +43,8 @@ def record_pipe(
             return folder / name if name in in_place else stage(name)
 
         job = replace(job, take=Take((), Path(folder.name)))
-        summary = job.complete(place, stems, last, contents, while_empty, in_place[:1])
-    if job.save_profile and last.profile:
+        summary = job.complete(place, stems, contents, while_empty, in_place[:1])
+    if job.save_profile and stems.profile:
         copy_profile(folder, job.save_profile)
     return Outcome((), folder, "done", summary)
 
@@ -89,8 +88,8 @@ def _new_folder(parent: Path) -> Path:
 
 def _record(
     pipe: AudioInput, recorder: Recorder, separate: Callable[[Iterable[np.ndarray]], Pieces], stems: Stems
-) -> Separation:
-    """Returns the last piece. Each block is on disk before anything else is done with it."""
+) -> None:
+    """Each block is on disk before anything else is done with it."""
 
     def kept() -> Iterator[np.ndarray]:
         for block in pipe.blocks():
@@ -105,4 +104,3 @@ def _record(
     finally:
         if not recorder.frames:
             shutil.rmtree(recorder.folder, ignore_errors=True)
-    return piece

@@ -30,6 +30,7 @@ def write_report(
     summary: Summary,
     images: Sequence[Draft],
     profile: "Profile | None",
+    threads: int | None,
     gain: float = 1.0,
     earlier: Earlier | None = None,
 ) -> None:
@@ -45,7 +46,7 @@ def write_report(
     facts += [f"{rate / 1000:g} kHz", _clock(round(seconds, 1)), summary["settings"].get("method", "live")]
     axis = {"top": f"{top_frequency(rate) / 1000:.3g}", "middle": f"{top_frequency(rate) / 4000:.3g}"}
     with (
-        preview_lanes(images, rate, summary["frames"], gain, earlier, path.parent) as (scales, previews),
+        preview_lanes(images, rate, summary["frames"], gain, earlier, path.parent, threads) as (scales, previews),
         path.open("x", encoding="utf-8", errors="replace") as page,
     ):
         page.write(

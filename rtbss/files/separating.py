@@ -1,23 +1,24 @@
 """The offline algorithms on a recording of any length."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import rtbss
+from rtbss.checks import check_threads
 from rtbss.files import recorded_pipe
 from rtbss.files.corpus import Take, assign_folders
 from rtbss.files.inputs import AudioInput
-from rtbss.files.job import Job, Outcome, Pieces, Progress
+from rtbss.files.job import Job, Outcome, Pieces
+from rtbss.files.passes import Passes, Progress
 from rtbss.files.pipe import RawInput
 from rtbss.files.settings import Settings
 from rtbss.files.wav_pipe import WavInput
+from rtbss.result import Separation
 from rtbss.storage.reading import PathLike, as_paths
 
 Input = PathLike | Sequence[PathLike] | RawInput | WavInput
-PROGRESS_AFTER_PASS = (0.0, 0.02, 0.3)  # roughly how much of the time has gone after the scan and the survey
 
 
 def separate_file(
@@ -44,50 +45,40 @@ def separate_file(
     Raises:
         InputError, OSError: The folder is then as it was before.
     """
+    check_threads(threads)
     chosen, profile_path = Settings(**settings), Path(save_profile) if save_profile else None
     if isinstance(path, RawInput | WavInput):
-        job = Job(recorded_pipe.TAKE, Path(output), chosen, force, profile_path)
+        job = Job(recorded_pipe.TAKE, Path(output), chosen, force, profile_path, threads)
         job, kept = recorded_pipe.keep_pipe(chosen.excerpt(path), job)
-        return job.run(kept, _pieces(kept, chosen, threads, progress or (lambda _: None)))
+        return job.run(kept, _pieces(kept, job, progress))
     take = Take.given(as_paths(path), chosen.join)
     [folder] = assign_folders([take], Path(output))
-    return run_offline(Job(take, folder, chosen, force, profile_path), threads, progress)
+    return run_offline(Job(take, folder, chosen, force, profile_path, threads), progress)
 
 
-def run_offline(job: Job, threads: int | None = None, progress: Progress | None = None) -> Outcome:
+def run_offline(job: Job, progress: Progress | None = None) -> Outcome:
     """Open the job's take, and separate it."""
     recording = job.settings.open(job.take.parts)
-    return job.run(recording, _pieces(recording, job.settings, threads, progress or (lambda _: None)))
+    return job.run(recording, _pieces(recording, job, progress))
 
 
-def _pieces(recording: AudioInput, settings: Settings, threads: int | None, progress: Progress) -> Pieces:
-    passes = rendered = 0
+def _pieces(recording: AudioInput, job: Job, progress: Progress | None) -> Pieces:
+    def counted(piece: Separation) -> Separation:
+        passes.rendered(len(piece.background))
+        return piece
 
-    def report(read: int) -> None:
-        low, high = PROGRESS_AFTER_PASS[min(passes - 1, 2)], PROGRESS_AFTER_PASS[min(passes, 2)]
-        total = max(recording.frames or np.inf, read)
-        progress(min(1.0, low + (high - low) * read / total + (1 - high) * rendered / total))
-
-    def read() -> Iterator[np.ndarray]:
-        nonlocal passes
-        passes, frames = passes + 1, 0
-        for block in recording.blocks():
-            report(frames := frames + len(block))
-            yield block
-
-    filters = settings.read_filters(recording.sample_rate, recording.channels)
-    for piece in rtbss.separate_blocks(
-        read,
-        recording.sample_rate,
-        settings.sources,
-        settings.method,
-        filters,
-        settings.seed,
-        threads=threads,
-        fixed_filters=settings.fixed_filters,
-        max_sources=settings.max_sources,
-        profile=settings.read_profile(),
-    ):
-        yield piece
-        rendered += len(piece.background)
-        report(recording.frames or rendered)
+    settings, scratch = job.settings, None if recording.plain else job.folder
+    with closing(Passes(recording.blocks, recording.frames, scratch, job.threads, progress)) as passes:
+        pieces = rtbss.separate_blocks(
+            passes.read,
+            recording.sample_rate,
+            settings.sources,
+            settings.method,
+            settings.read_filters(recording.sample_rate, recording.channels),
+            settings.seed,
+            threads=job.threads,
+            fixed_filters=settings.fixed_filters,
+            max_sources=settings.max_sources,
+            profile=settings.read_profile(),
+        )
+        yield from map(counted, pieces)

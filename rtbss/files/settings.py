@@ -26,7 +26,7 @@ from rtbss.limits import MAX_RATE, MIN_RATE
 from rtbss.methods import METHODS, names_with
 from rtbss.storage.choice import Numbers, as_numbers
 from rtbss.storage.names import profile_file
-from rtbss.storage.reading import PathLike, Recording, as_paths, check_selection
+from rtbss.storage.reading import PathLike, Recording, as_paths, check_distinct, check_selection
 from rtbss.storage.writing import check_format
 
 
@@ -97,6 +97,7 @@ class Settings:
         """What is chosen of a take, given the files of each of its consecutive parts."""
         if len(parts) == 1:
             return Recording(parts[0], self.channels, self.start, self.duration, self.track)
+        check_distinct([path for paths in parts for path in as_paths(paths)], "parts of the recording")
         whole = Joined([Recording(paths, self.channels, track=self.track) for paths in parts])
         return Excerpt(whole, None, self.start, self.duration)
 

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -13,11 +13,16 @@ from rtbss.files.summary import Summary
 from rtbss.result import Separation
 from rtbss.signal.activity import ActivityMeter
 from rtbss.signal.blocks import in_step, resampled, resampled_length
+from rtbss.storage.background import Task, run_tasks
+from rtbss.storage.growing_wav import GrowingWav
 from rtbss.storage.names import dry_names, stem_names
 from rtbss.storage.publishing import Stage
 from rtbss.storage.reading import Recording
 from rtbss.storage.track import BLOCK_FRAMES
 from rtbss.storage.writing import FORMATS, AudioWriter
+
+if TYPE_CHECKING:
+    from rtbss.profile import Profile
 
 
 @dataclass
@@ -29,13 +34,10 @@ class Draft:
     channels: int
     microphone: int = 0
     kept: bool = False  # it is in the result's folder already, and stays until it is replaced
-    rate: int | None = None  # to read it back at, if not at its own
 
     def blocks(self, mono: bool = False) -> Iterator[np.ndarray]:
         """Read it back."""
-        recording = Recording(self.path, [self.microphone + 1] if mono else None)
-        blocks = resampled(recording.blocks(), recording.sample_rate, self.rate or recording.sample_rate)
-        return (block for block in blocks if len(block))
+        return Recording(self.path, [self.microphone + 1] if mono else None).blocks()
 
 
 def drafts_in_step(drafts: Sequence[Draft]) -> Iterator[list[np.ndarray]]:
@@ -44,7 +46,14 @@ def drafts_in_step(drafts: Sequence[Draft]) -> Iterator[list[np.ndarray]]:
 
 
 class Stems:
-    """Drafts that are measured as they are written: each source's, the background's, and then any dry sources'."""
+    """Drafts that are measured as they are written: each source's, the background's, and then any dry sources'.
+
+    Attributes:
+        profile, notices: Those of the latest piece.
+    """
+
+    profile: "Profile | None" = None
+    notices: tuple[str, ...] = ()
 
     def __init__(
         self, drafts: list[Draft], sources: int, sample_rate: int, settings: Settings, time_code: int | None = None
@@ -52,8 +61,6 @@ class Stems:
         self._drafts, self._settings, self.sample_rate = drafts, settings, sample_rate
         self._output_rate = settings.output_rate or sample_rate
         self.time_code = None if time_code is None else time_code * self._output_rate // sample_rate % 2**64
-        for draft in drafts:
-            draft.rate = self._output_rate
         self.images = drafts[: sources + 1]  # the stems and the background
         self.meter = ActivityMeter(sources, drafts[0].channels, sample_rate)
         # Or else the drafts are the files.
@@ -61,7 +68,10 @@ class Stems:
 
     def measure(self, piece: Separation) -> None:
         """Take in the next piece."""
-        self.meter.add(piece.stems, piece.background)
+        self.profile, self.notices = piece.profile, piece.notices
+        for start in range(0, len(piece.background), BLOCK_FRAMES):  # the meter's copies then stay in the cache
+            block = slice(start, start + BLOCK_FRAMES)
+            self.meter.add(piece.stems[:, block], piece.background[block])
 
     def describe(self, names: Mapping[int, str]) -> Summary:
         """The part of a summary that tells of the audio. It also settles each draft's microphone."""
@@ -87,27 +97,30 @@ class Stems:
             "background": entries[-1],
         }
 
-    def finish(self, stage: Stage) -> tuple[list[str], float]:
+    def finish(self, stage: Stage, threads: int | None) -> tuple[list[str], float]:
         """Turn the drafts into the chosen format. Returns the files' names and the gain that they share."""
-        format, mono = self._settings.format, self._settings.mono
-        gain = 1.0
-        if np.isfinite(ceiling := FORMATS[format].ceiling):
-            blocks = (block for draft in self._drafts for block in draft.blocks(mono))
-            peak = max((float(np.abs(block).max()) for block in blocks), default=0)
-            gain = ceiling / max(peak, ceiling)
-        for draft in self._drafts:
-            path = stage(self._file_name(draft))
-            if not self.converted:
-                if not draft.kept:
-                    draft.path.rename(path)
-                continue
-            channels = 1 if mono else draft.channels
-            with AudioWriter(path, self._output_rate, channels, format, self.time_code) as writer:
-                for block in draft.blocks(mono):
-                    writer.write(gain * block)
+        names, gain = [self._file_name(draft) for draft in self._drafts], 1.0
+        if self.converted:
+            peak = max(run_tasks((self._convert(draft, stage, gain) for draft in self._drafts), threads))
+            if peak > (ceiling := FORMATS[self._settings.format].ceiling):
+                gain = ceiling / peak
+                run_tasks((self._convert(draft, stage, gain) for draft in self._drafts), threads)
+        for draft, name in zip(self._drafts, names, strict=True):
             if not draft.kept:
-                draft.path.unlink()
-        return [self._file_name(draft) for draft in self._drafts], gain
+                draft.path.unlink() if self.converted else draft.path.rename(stage(name))
+        return names, gain
+
+    def _convert(self, draft: Draft, stage: Stage, gain: float) -> Task[float]:
+        """Returns the peak before the gain."""
+        path, mono, peak = stage(self._file_name(draft)), self._settings.mono, 0.0
+        path.unlink(missing_ok=True)
+        shape = self._output_rate, 1 if mono else draft.channels
+        with AudioWriter(path, *shape, self._settings.format, self.time_code) as writer:
+            for block in resampled(draft.blocks(mono), self.sample_rate, self._output_rate):
+                peak = max(peak, float(block.max(initial=0)), -float(block.min(initial=0)))
+                writer.write(block if gain == 1 else gain * block)
+                yield
+        return peak
 
     def _file_name(self, draft: Draft) -> str:
         return draft.name + FORMATS[self._settings.format].suffix
@@ -124,10 +137,10 @@ class StemWriter(Stems):
         drafts = [Draft(name, stage(f"{name}.draft"), width) for name, width in shapes]
         super().__init__(drafts, sources, first.sample_rate, settings, time_code)
         with contextlib.ExitStack() as files:
-            self._writers = [
-                files.enter_context(AudioWriter(draft.path, self.sample_rate, draft.channels, "wav", time_code))
-                for draft in self._drafts
-            ]
+            self._writers = []
+            for draft in drafts:
+                self._writers.append(GrowingWav(draft.path, self.sample_rate, draft.channels, time_code=time_code))
+                files.callback(self._writers[-1].close, wait=False)
             self._files = files.pop_all()
 
     def write(self, piece: Separation) -> None:

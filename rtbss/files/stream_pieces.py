@@ -8,7 +8,8 @@ import numpy as np
 
 import rtbss
 from rtbss.files.inputs import AudioInput
-from rtbss.files.job import Job, Pieces, Progress
+from rtbss.files.job import Job, Pieces
+from rtbss.files.passes import Progress
 from rtbss.files.stream_settings import StreamSettings
 from rtbss.result import Separation
 from rtbss.signal.turns import TurnEvent, TurnFollower

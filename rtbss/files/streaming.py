@@ -15,7 +15,8 @@ from rtbss.errors import InputError
 from rtbss.files import recorded_pipe
 from rtbss.files.corpus import Take, assign_folders
 from rtbss.files.inputs import AudioInput
-from rtbss.files.job import Job, Outcome, Pieces, Progress
+from rtbss.files.job import Job, Outcome, Pieces
+from rtbss.files.passes import Progress
 from rtbss.files.pipe import RawInput, encode, sample_type
 from rtbss.files.separating import Input
 from rtbss.files.stream_pieces import OnEvent, separate_stream, separator_for, stream_pieces

@@ -3,15 +3,18 @@
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
+from rtbss.storage.background import Task, Tasks
 from rtbss.storage.names import RESULT_FILE, SUMMARY
+from rtbss.storage.publishing import sync_file
 from rtbss.storage.writing import FORMATS
 
 FORMAT, VERSION = "rtbss-summary", 1
+HASHED_BYTES = 1 << 20  # at a time
 
 Summary = dict[str, Any]
 
@@ -22,9 +25,27 @@ def digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def identify(paths: Sequence[Path]) -> list[dict[str, Any]]:
-    """The ``inputs`` of a summary."""
-    return [{"path": str(path.resolve()), "bytes": path.stat().st_size, "sha256": digest(path)} for path in paths]
+def _digesting(path: Path) -> Task[str]:
+    hashed, buffer = hashlib.sha256(), memoryview(bytearray(HASHED_BYTES))
+    with path.open("rb", buffering=0) as file:
+        while size := file.readinto(buffer):
+            hashed.update(buffer[:size])
+            yield
+    return hashed.hexdigest()
+
+
+def identifying(path: Path) -> Task[Summary]:
+    """An entry of a summary's ``inputs``."""
+    return {"path": str(path.resolve()), "bytes": path.stat().st_size, "sha256": (yield from _digesting(path))}
+
+
+def inventory(files: Mapping[str, Path], threads: int | None) -> Summary:
+    """The ``files`` and the ``sha256`` of a summary. The disk takes in the files while they are hashed."""
+    with Tasks(map(_digesting, files.values()), threads) as digests:
+        for path in files.values():
+            sync_file(path)
+        sizes = {name: path.stat().st_size for name, path in files.items()}
+        return {"files": sizes, "sha256": dict(zip(files, digests.results(), strict=True))}
 
 
 def same_place(summary: Summary, paths: Sequence[Path]) -> bool:

@@ -21,7 +21,7 @@ UNKNOWN_MARGIN = 1 << 16  # a length this close under 2 or 4 GB stands for an un
 class WavInput:
     """Like `RawInput`, but the header says what the samples are. It is read at once."""
 
-    label = RawInput.label
+    label, plain = RawInput.label, True
     frames: int | None = None
     time_code: int | None = None
 

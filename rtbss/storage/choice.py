@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from rtbss.errors import InputError
-from rtbss.signal.channels import COPY
 from rtbss.storage.track import Track
 from rtbss.storage.tracks import find_tracks
 
@@ -71,4 +70,6 @@ def for_separation(tracks: list[Track]) -> tuple[list[Track], str]:
 
 def _has_two_signals(track: Track) -> bool:
     """A screen recorder writes every track in stereo, with the same on both sides."""
+    from rtbss.signal.channels import COPY  # it brings numba, which is slow to import
+
     return any(np.square(block - block[:, :1]).sum() > COPY * np.square(block).sum() for block in track.blocks())

@@ -18,7 +18,9 @@ _PCM, _IEEE_FLOAT = 1, 3
 def to_steps(audio: np.ndarray, bits: int) -> np.ndarray:
     """Rounded to the nearest of ``2**bits`` steps and clipped, in the top bits of an int32."""
     scale = 2.0 ** (bits - 1)
-    return np.rint(np.clip(audio * scale, -scale, scale - 1)).astype(np.int32) << (32 - bits)
+    levels = audio * scale
+    steps = np.rint(levels.clip(-scale, scale - 1, out=levels), out=levels).astype(np.int32)
+    return np.left_shift(steps, 32 - bits, out=steps)
 
 
 class GrowingWav:
@@ -58,7 +60,7 @@ class GrowingWav:
             data = np.ascontiguousarray(audio, "<f4").reshape(-1).view(np.uint8)
         else:
             words = np.ascontiguousarray(to_steps(audio, self._bits), "<i4").reshape(-1, 1).view(np.uint8)
-            data = words[:, 4 - self._bits // 8 :].flatten()
+            data = words[:, 4 - self._bits // 8 :].view(f"V{self._bits // 8}").flatten().view(np.uint8)
         self._write_at(self._end, data.data)
 
     def commit(self, frames: int) -> None:
@@ -71,12 +73,13 @@ class GrowingWav:
         self.append(audio)
         self.commit(self.frames + len(audio))
 
-    def close(self) -> None:
-        """Drop what was not committed, and wait for the disk."""
+    def close(self, wait: bool = True) -> None:
+        """Drop what was not committed, and `wait` for the disk."""
         with self._file:
             self._file.truncate(self._end)
             self._write_at(self._end, memoryview(bytes(self._end % 2)))  # chunks have even lengths
-            os.fsync(self._file.fileno())
+            if wait:
+                os.fsync(self._file.fileno())
 
     @property
     def _end(self) -> int:

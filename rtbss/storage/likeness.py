@@ -57,7 +57,7 @@ def likeness(track: Track) -> Likeness:
     is_wav = magic in (b"RIFF", b"RF64", b"BW64") and bool(layout.parts)
     if isinstance(track, SoundTrack):
         subtype, order = track.coding(bool(layout.parts) and layout.parts[0].big_endian)
-        width, bits = PLAIN.get(subtype, (0, int(subtype[-2:]) if subtype.startswith("ALAC") else None))
+        width, bits = PLAIN.get(subtype, (0, None))
 
         def samples() -> Iterator[np.ndarray]:
             return track.blocks(dtype="float64")

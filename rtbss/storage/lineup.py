@@ -31,7 +31,7 @@ class Survey:
     """One reading of some tracks, which leaves a guide of each.
 
     Attributes:
-        frames: Each track's length, as counted.
+        frames: Each track's length, as counted; or as declared, if only its beginning was read.
         bad: The tracks that hold NaN or infinite samples.
     """
 
@@ -70,9 +70,12 @@ class Survey:
 
 @contextmanager
 def surveying(
-    tracks: Sequence[Track], scratch: Path | None = None, progress: Callable[[float], object] = lambda _: None
+    tracks: Sequence[Track],
+    scratch: Path | None = None,
+    progress: Callable[[float], object] = lambda _: None,
+    seconds: float = math.inf,
 ) -> Iterator[Survey]:
-    """The guides lie in the `scratch` folder until the block ends."""
+    """Of the first `seconds` of each. The guides lie in the `scratch` folder until the block ends."""
     survey = Survey(tracks)
 
     def counted(number: int, track: Track) -> Iterator[np.ndarray]:
@@ -84,6 +87,9 @@ def surveying(
             yield block
             frames += len(block)
             progress(READING * (number + frames / max(track.frames or np.inf, frames)) / len(tracks))
+            if seconds * track.sample_rate <= frames < (track.frames or 0):
+                frames = track.frames or 0
+                break
         if not frames:
             raise InputError(f"{track.path}: no audio data")
         survey.frames.append(frames)

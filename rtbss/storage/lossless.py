@@ -16,7 +16,7 @@ from rtbss.storage.writing import Flac
 
 STREAM_INFO, SEEK_TABLE, LAST_BLOCK = 0, 3, 0x80  # in the first byte of a FLAC metadata block
 # FFmpeg's names of the containers that it reads, and of those that it then writes.
-MUXERS = {"mov": "ipod", "matroska": "matroska", "ogg": "ogg", "wv": "wv", "tta": "tta"}
+MUXERS = {"mov": "ipod", "matroska": "matroska", "ogg": "ogg", "wv": "wv", "tta": "tta", "caf": "caf"}
 
 Write = Callable[[np.ndarray], None]
 Create = Callable[[Path], AbstractContextManager[Write]]

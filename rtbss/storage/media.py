@@ -74,6 +74,8 @@ class MediaTrack(Track):
     def _decode(self, container: InputContainer, stream: av.AudioStream) -> Iterator[Stamped]:
         to_float = av.AudioResampler(format="flt")
         rate = stream.codec_context.sample_rate
+        if (container.format.name, self.codec) == ("caf", "alac"):  # its last packet is short, and would be cut again
+            stream.codec_context.flags2 |= av.codec.context.Flags2.skip_manual.value
         tick, started = float((stream.time_base or 0) * rate), False
 
         def in_frames(time: int | None) -> int | None:
@@ -113,7 +115,7 @@ def media_tracks(path: Path, ignore_length: bool = False) -> list[Track]:
                 rate = _recorded_rate(container, stream)
                 frames = None if ignore_length else round(_seconds(container, stream) * rate) or None
                 shape = rate, codec.layout.nb_channels, frames
-                track = MediaTrack(path, *shape, exact=False, index=index, ignore_length=ignore_length)
+                track = MediaTrack(path, *shape, plain=False, index=index, ignore_length=ignore_length)
                 track.codec, track.bits, track.alone = (
                     codec.codec.canonical_name,
                     _bits(codec),

@@ -62,7 +62,7 @@ class FileSet:
                 yield lambda name: _staged(stage, name)
                 new = _in_order(path.stem for path in stage.glob("*" + STAGED_SUFFIX))
                 for name in new:
-                    _sync_file(_staged(stage, name))
+                    sync_file(_staged(stage, name))
                 _take_turn(stage)
                 if self._states() != self.found:
                     raise ChangedMeanwhileError(
@@ -111,7 +111,7 @@ def replacing_file(path: Path) -> Iterator[Path]:
     recover(path.parent)
     with _staging(path.parent, create=False) as stage:
         yield (new := _staged(stage, "file"))
-        _sync_file(new)
+        sync_file(new)
         try:
             new.replace(path)
         except OSError as error:
@@ -222,7 +222,8 @@ def _in_the_way(path: Path, error: OSError) -> OSError:
     return OSError(error.errno, f"cannot be replaced ({error.strerror}), so nothing was changed{hint}", str(path))
 
 
-def _sync_file(path: Path) -> None:
+def sync_file(path: Path) -> None:
+    """Wait until it is on disk."""
     with path.open("rb+") as file:  # Windows syncs only what is open for writing
         os.fsync(file.fileno())
 

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -86,6 +87,11 @@ class Recording:
         return None if stated is None else (stated + self._first) % 2**64
 
     @property
+    def plain(self) -> bool:
+        """Whether nothing has to be decoded or retimed."""
+        return all(each.plain for each in self._tracks)
+
+    @property
     def notices(self) -> tuple[str, ...]:
         """What is odd about the files. Damage inside a compressed file shows once it has been read."""
         faults = [f"{each.path.name}: {fault}" for each in self._tracks for fault in sorted(each.faults)]
@@ -115,7 +121,7 @@ class Recording:
             return self._sources
         from rtbss.storage.together import aligned
 
-        tracks, notices = aligned(self._sources)
+        tracks, notices = aligned(self._sources, (self._first + self._most) / self.sample_rate)
         self._choices += notices
         return tracks
 
@@ -142,11 +148,24 @@ def side_by_side(readers: Sequence[Iterator[np.ndarray]]) -> Iterator[np.ndarray
         waiting = [rest[common:] for rest in waiting]
 
 
-def check_distinct(paths: Sequence[Path]) -> None:
+@contextmanager
+def unchanged(paths: Sequence[Path]) -> Iterator[None]:
+    """Refuse files that are written to during the block."""
+
+    def states() -> list[tuple[int, int]]:
+        return [(status.st_size, status.st_mtime_ns) for status in map(os.stat, paths)]
+
+    before = states()
+    yield
+    if states() != before:
+        raise InputError(f"{label_of(paths)}: the file changed while it was read; is it still recording?")
+
+
+def check_distinct(paths: Sequence[Path], as_two: str = "microphones") -> None:
     """Refuse a file that is named twice, by any path."""
     for position, path in enumerate(paths):
         if any(path.samefile(earlier) for earlier in paths[:position]):
-            raise InputError(f"{path}: the same file is given for two microphones")
+            raise InputError(f"{path}: the same file is given for two {as_two}")
 
 
 def check_selection(channels: Sequence[int] | None, start: float, duration: float | None) -> None:

@@ -11,7 +11,6 @@ import soundfile
 
 from rtbss.errors import InputError
 from rtbss.signal.bad_samples import without_bad_samples
-from rtbss.signal.microphones import StrongestMicrophones
 from rtbss.storage import writing
 from rtbss.storage.growing_wav import FLOAT_BITS, GrowingWav
 from rtbss.storage.names import ALL_INPUTS, INPUT, stem_names
@@ -64,6 +63,8 @@ class Recorder:
         mono: bool = False,
         format: str = "wav",
     ) -> None:
+        from rtbss.signal.microphones import StrongestMicrophones  # it brings numba, which is slow to import
+
         self.folder, self._columns = folder, slice(None) if columns is None else list(columns)
         width = channels if columns is None else len(columns)
         suffix, bits = writing.FORMATS[format]

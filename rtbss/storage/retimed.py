@@ -98,6 +98,7 @@ def on_one_timeline(survey: Survey, clocks: Mapping[int, Clock]) -> dict[int, Re
         stated = track.time_code
         if stated is not None:
             stated = max(0, stated * rate // track.sample_rate + round(float(clock(0.0)) * rate))
-        shape = track.path, rate, track.channels, last - first, True, track.faults, stated
+        plain = track.plain and clock.steady and track.sample_rate == rate
+        shape = track.path, rate, track.channels, last - first, plain, track.faults, stated
         placed[number] = Retimed(*shape, source=track, own_frames=survey.frames[number], clock=clock)
     return placed

@@ -54,17 +54,17 @@ class SoundTrack(Track):
 
 def sound_track(path: Path, parts: list[Part]) -> Track | None:
     """The track, with as many of the parts as are like the first; None if libsndfile cannot read that one."""
-    plain = not parts or (len(parts) == 1 and not parts[0].samples)
+    as_it_is = not parts or (len(parts) == 1 and not parts[0].samples)
     track = None
-    for part in [None] if plain else parts:
+    for part in [None] if as_it_is else parts:
         try:
             with _open(path, part) as sound:
-                shape, frames = (sound.samplerate, sound.channels), sound.frames
+                shape, frames, subtype = (sound.samplerate, sound.channels), sound.frames, sound.subtype
         except (soundfile.LibsndfileError, _NeedsHeaderError):
             if not track:
                 return None
             shape = 0, 0
-        track = track or SoundTrack(path, *shape, 0, exact=True, parts=())
+        track = track or SoundTrack(path, *shape, 0, subtype.startswith(PLAIN_SUBTYPES), parts=())
         if shape != (track.sample_rate, track.channels):
             track.faults.add(LEFT_OUT)
             break

@@ -1,5 +1,6 @@
 """The tracks of one take as one recording."""
 
+import math
 from collections.abc import Sequence
 
 from rtbss.storage.lineup import Lineup, surveying
@@ -7,13 +8,22 @@ from rtbss.storage.retimed import Timing, on_one_timeline
 from rtbss.storage.track import Track
 
 LATENCY_SECONDS = 0.1  # by which one recorder's own channel may lag, as a microphone array's processed one does
+BEYOND_SECONDS = 120  # read past what is wanted, so that a track that starts at its very end shares enough sound
 
 
-def aligned(tracks: Sequence[Track]) -> tuple[list[Track], list[str]]:
-    """The tracks on one clock, and what to say of that. One recorder's tracks stay as they are."""
-    with surveying(tracks) as survey:
+def _lined_up(tracks: Sequence[Track], seconds: float) -> Lineup:
+    """By the first `seconds` of each, if that links them all."""
+    with surveying(tracks, seconds=seconds) as survey:
         lineup = Lineup(survey, [list(range(track.channels)) for track in tracks])
-        lineup.check_one_take()
+        if not (lineup.groups[1:] and max(map(survey.seconds, range(len(tracks)))) > seconds):
+            lineup.check_one_take()
+            return lineup
+    return _lined_up(tracks, math.inf)
+
+
+def aligned(tracks: Sequence[Track], seconds: float) -> tuple[list[Track], list[str]]:
+    """The tracks on one clock for the first `seconds`, and what to say of that. One recorder's stay as they are."""
+    survey = (lineup := _lined_up(tracks, seconds + BEYOND_SECONDS)).survey
     leaders = [lineup.leader(group) for group in lineup.groups]
     clocks = {number: clock for leader in leaders for number, clock in lineup.clocks(leader).items()}
     rates, reference = {track.sample_rate for track in tracks}, tracks[leaders[0]].name

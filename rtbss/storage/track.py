@@ -21,7 +21,7 @@ class Track(abc.ABC):
 
     Attributes:
         frames: The declared length, if there is one.
-        exact: Whether `frames` is a count, and not an estimate.
+        plain: Whether reading it costs no more than reading a copy would.
         faults: What is wrong with the file. Decoding may find more.
         time_code: The first frame's number since midnight, if the file states it.
         number, title: Which audio track of its file it is, from 1, if there are several; and what the file calls it.
@@ -31,7 +31,7 @@ class Track(abc.ABC):
     sample_rate: int
     channels: int
     frames: int | None
-    exact: bool
+    plain: bool
     faults: set[str] = field(default_factory=set)
     time_code: int | None = None
     number: int | None = None

@@ -14,6 +14,7 @@ from rtbss.storage.track import CUT_OFF, LEFT_OUT, UNDERSTATED, Track
 # libsndfile opens these too, but it stops at a wrong length, at damage and where streams are chained, and takes no
 # notice of timestamps.
 COMPRESSED = (b"fLaC", b"OggS", b"ID3", b"\xff")
+CAF_ALAC = b"caff", b"alac"  # its mark and codec. FFmpeg reads it as it does M4A, and writes it without loss
 
 
 def find_tracks(path: Path) -> list[Track]:
@@ -32,7 +33,8 @@ def find_tracks(path: Path) -> list[Track]:
 
     # FFmpeg misjudges the end of Vorbis audio that fits on one page, as a second or so does.
     one_page = b"\1vorbis" in head and pages == (True, 1)
-    if (one_page or not magic.startswith(COMPRESSED)) and (track := sound_track(path, layout.parts)):
+    compressed = magic.startswith(COMPRESSED) or (magic, head[28:32]) == CAF_ALAC
+    if (one_page or not compressed) and (track := sound_track(path, layout.parts)):
         tracks = [track]
     else:
         from rtbss.storage.media import media_tracks

@@ -62,7 +62,15 @@ def test_a_refusal_is_one_line_that_names_the_file_and_the_cause(tmp_path, make,
 
 @pytest.mark.parametrize(
     "options",
-    [["--sources", "9"], ["--channels", "0-2"], ["--channels", "1,1"], ["--dry"], ["--duration", "nan"], ["-j", "0"]],
+    [
+        ["--sources", "9"],
+        ["--channels", "0-2"],
+        ["--channels", "1,1"],
+        ["--dry"],
+        ["--duration", "nan"],
+        ["-j", "0"],
+        ["--save-profile", "-"],
+    ],
 )
 def test_a_bad_option_is_refused_in_one_line(tmp_path, options):
     result = run("separate", save(tmp_path / "take.wav"), *options)

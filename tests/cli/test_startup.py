@@ -2,8 +2,10 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from rtbss.cli import COMMANDS
-from tests.recordings import RTBSS
+from tests.recordings import RTBSS, save
 
 KERNELS = """
 from rtbss.cli.common import announce_compilation
@@ -18,6 +20,28 @@ announce_compilation()
 print(double(2), double(2.5))
 """
 
+# Ctrl-C strikes while a module is imported: plainly, in code that makes another error of it, or in a callback.
+INTERRUPTED = """
+import runpy, signal, sys, time
+
+def plainly():
+    signal.raise_signal(signal.SIGINT)
+
+def as_another_error():
+    try:
+        plainly()
+    except KeyboardInterrupt:
+        raise ImportError from None
+
+def in_a_callback():
+    type("Dropped", (), {"__del__": lambda _: plainly()})()
+    time.sleep(30)
+
+_, module, how, *sys.argv[1:] = sys.argv
+sys.addaudithook(lambda event, details: event == "import" and details[0] == module and globals()[how]())
+runpy.run_module("rtbss", run_name="__main__")
+"""
+
 
 def python(*arguments, **environment):
     command = [sys.executable, *arguments]
@@ -30,6 +54,20 @@ def test_help_lists_every_command_and_imports_nothing_heavy():
     assert "click" in imported
     assert not imported & {"numpy", "numba", "scipy", "soundfile", "av", "rich", "sounddevice", "textual"}
     assert all(f"\n  {command} " in result.stdout for command in COMMANDS)
+
+
+def test_the_files_layer_imports_nothing_heavy_before_a_job_needs_it():
+    imported = python("-c", "import sys, rtbss.files; print(*sys.modules)").stdout.split()
+    assert not {"av", "numba", "scipy"} & set(imported)
+
+
+@pytest.mark.parametrize(
+    ("module", "how"), [("click", "plainly"), ("numpy", "as_another_error"), ("numpy", "in_a_callback")]
+)
+def test_ctrl_c_during_the_imports_ends_the_run_quietly(tmp_path, module, how):
+    with pytest.raises(subprocess.CalledProcessError) as ended:
+        python("-c", INTERRUPTED, module, how, "separate", save(tmp_path / "take.wav"), "-o", tmp_path)
+    assert ended.value.stderr.strip() == "Aborted!"
 
 
 def test_compilation_is_announced_once_and_then_never_again(tmp_path):

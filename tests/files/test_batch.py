@@ -54,7 +54,7 @@ def test_a_search_finds_whatever_can_be_read_and_nothing_else(tmp_path):
 
 
 def test_of_a_live_take_only_the_input_is_separated(tmp_path):
-    for name in ("input", "source_1", "source_2", "background"):
+    for name in ("input", "all_inputs", "source_1", "source_2", "background"):
         save(tmp_path / f"takes/take_001/{name}.wav")
     save(tmp_path / "takes/source_1.wav")
     outcomes = separate_many(tmp_path / "takes", tmp_path / "out", **QUICK)

@@ -12,6 +12,8 @@ from scipy.signal import butter, sosfilt
 import rtbss
 from rtbss import InputError
 from rtbss.files import Recording, debleed_files, read_audio
+from rtbss.signal.alignment.links import PATH_SECONDS
+from rtbss.storage import together
 from tests.conversations import NARROW as RATE
 from tests.conversations import conversation
 from tests.recordings import ffmpeg, names, run, snapshot, snr
@@ -121,7 +123,13 @@ def test_a_crashed_wav_comes_back_mended_with_its_chunks(tmp_path, heard, mix):
 
 @pytest.mark.parametrize(
     ("name", "codec", "written"),
-    [("a.flac", "flac", "a.flac"), ("a.m4a", "alac", "a.m4a"), ("a.wv", "wavpack", "a.wv"), ("a.mp3", "mp3", "a.wav")],
+    [
+        ("a.flac", "flac", "a.flac"),
+        ("a.m4a", "alac", "a.m4a"),
+        ("a.caf", "alac", "a.caf"),
+        ("a.wv", "wavpack", "a.wv"),
+        ("a.mp3", "mp3", "a.wav"),
+    ],
 )
 def test_a_compressed_file_keeps_its_tags_and_only_a_lossy_one_becomes_wav(tmp_path, heard, mix, name, codec, written):
     ffmpeg("-i", save(tmp_path / "raw.wav", mix[:20_001, :2]), "-c:a", codec, "-metadata", "title=Früh", name)
@@ -132,6 +140,35 @@ def test_a_compressed_file_keeps_its_tags_and_only_a_lossy_one_becomes_wav(tmp_p
         assert file.streams.audio[0].codec_context.codec.canonical_name == ("pcm_f32le" if codec == "mp3" else codec)
 
 
+@pytest.mark.parametrize("subtype", ["ALAC_16", "ALAC_24"])
+def test_alac_in_caf_by_libsndfile_comes_back_as_that(tmp_path, heard, mix, subtype):
+    path = save(tmp_path / "a.caf", mix[:20_001, :2], subtype)
+    debleed_files(path, "out", reduction_db=0)
+    np.testing.assert_array_equal(read_audio("out/a.caf")[0], soundfile.read(path)[0])
+    with av.open("out/a.caf") as file:
+        assert (file.format.name, file.streams.audio[0].codec_context.name) == ("caf", "alac")
+
+
+@pytest.mark.parametrize(("late", "surveys"), [(2, [True]), (12, [True, False])])
+def test_a_stretch_is_aligned_by_the_beginnings_alone_if_they_share_sound(tmp_path, monkeypatch, mix, late, surveys):
+    paths = [save(tmp_path / "a.wav", mix[:, 0]), save(tmp_path / "b.wav", mix[late * RATE :, 1])]
+    whole, partial, lined_up = Recording(paths).read(), [], together.Lineup
+
+    def watched(survey, columns):
+        partial.append(len(survey.guides[0]) < len(mix))
+        return lined_up(survey, columns)
+
+    monkeypatch.setattr(together, "Lineup", watched)
+    monkeypatch.setattr(together, "BEYOND_SECONDS", 4)
+    stretch = Recording(paths, start=1, duration=3).read()
+    assert partial == surveys
+    np.testing.assert_array_equal(stretch[:, 0], whole[RATE : 4 * RATE, 0])
+    assert (
+        np.abs(np.flatnonzero(stretch[:, 1])[:1] - (np.flatnonzero(whole[:, 1])[0] - RATE)).sum() < PATH_SECONDS * RATE
+    )
+    assert stretch[:, 1].any() == (late < 4)
+
+
 def test_each_track_comes_back_on_its_own_clock_and_untouched_where_it_is_alone(tmp_path, heard, mix):
     late = Recorder(4, 120, rate=11025).record(mix[:, 1], RATE)
     paths = [save(tmp_path / "a.wav", mix[: 20 * RATE, 0]), save(tmp_path / "b.flac", late, "PCM_16", 11025)]
@@ -140,13 +177,13 @@ def test_each_track_comes_back_on_its_own_clock_and_untouched_where_it_is_alone(
     assert second.timing.start == pytest.approx(4, abs=0.01)
     assert second.timing.drift_ppm == pytest.approx(120, abs=5)
     assert second.channels[0].cut_db == pytest.approx(HALF, abs=0.3)
-    for path, alone, together in zip(paths, [(0, 3.9), (16.1, 20)], [(4.1, 20), (0, 15.9)], strict=True):
+    for path, alone, shared in zip(paths, [(0, 3.9), (16.1, 20)], [(4.1, 20), (0, 15.9)], strict=True):
         (before, rate), (after, _) = soundfile.read(path), soundfile.read(f"out/{path.name}")
-        alone, together = (slice(round(start * rate), round(end * rate)) for start, end in (alone, together))
+        alone, shared = (slice(round(start * rate), round(end * rate)) for start, end in (alone, shared))
         assert soundfile.info(path).subtype == soundfile.info(f"out/{path.name}").subtype
         assert len(after) == len(before)
         np.testing.assert_array_equal(after[alone], before[alone])
-        assert snr(before[together] / 2, after[together]) > 30
+        assert snr(before[shared] / 2, after[shared]) > 30
 
 
 def test_one_recorders_tracks_reach_the_model_as_they_are_though_one_is_short(tmp_path, heard, mix):

@@ -41,6 +41,13 @@ def test_a_folder_is_joined_in_the_order_of_its_numbers_and_folders_of_microphon
     np.testing.assert_allclose(total(outcome.folder), AUDIO[:, :2], atol=1e-6)
 
 
+@pytest.mark.parametrize("command", ["separate", "stream"])
+def test_a_part_that_is_named_twice_is_refused(tmp_path, command):
+    result = run(command, "--join", save(tmp_path / "a.wav"), save(tmp_path / "b.wav"), "a.wav")
+    assert result.exit_code == 1
+    assert "a.wav: the same file is given for two parts" in result.stderr
+
+
 def test_parts_that_differ_are_refused_and_time_codes_that_do_not_meet_are_told(tmp_path):
     for name, time_code in ("a", 1000), ("b", 1000 + len(AUDIO)):
         with AudioWriter(tmp_path / f"{name}.wav", RATE, 4, time_code=time_code) as writer:
@@ -92,7 +99,8 @@ def test_a_pipe_gives_the_stems_of_its_file_on_the_chosen_channels(tmp_path, com
         ["-o", "out", "--channels", "4,2", "--start", 0.2, *QUICK_OPTIONS],
     )
     data = AUDIO.tobytes() if raw else ffmpeg("-i", take, "-c:a", "pcm_f32le", "-f", "wav", "-")
-    assert run(command, "-", *options, *["--rate", RATE, "--pipe-channels", 4] * raw, input=data).stderr == ""
+    piped = run(command, "-", *options, *["--rate", RATE, "--pipe-channels", 4] * raw, input=data)
+    assert (piped.exit_code, "Note" in piped.stderr) == (0, False)
     run(command, take, *options)
     for name in "source_1.wav", "source_2.wav":
         np.testing.assert_array_equal(load(tmp_path / "out/stream" / name), load(tmp_path / "out/take" / name))

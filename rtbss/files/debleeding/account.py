@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from rtbss.storage.retimed import Timing
+if TYPE_CHECKING:
+    from rtbss.storage.retimed import Timing
 
 CELL_SECONDS = 0.1
 CUTS_DB = np.arange(-20, 80.01, 0.25)
@@ -48,7 +49,7 @@ class CleanedTrack:
     output: Path | None
     channels: tuple[CleanedChannel, ...]
     reference: str | None = None
-    timing: Timing | None = None
+    timing: "Timing | None" = None
 
 
 @dataclass(frozen=True)

@@ -5,23 +5,21 @@ Only the bleed is ever resampled. It is taken from each track's own samples.
 
 import itertools
 import re
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
+import rtbss
 from rtbss.errors import InputError
 from rtbss.files.debleeding.account import BleedMeter, CleanedChannel
-from rtbss.result import Debleeding
+from rtbss.files.passes import Passes, Progress
 from rtbss.signal.alignment.roles import Role
 from rtbss.storage.reading import side_by_side
 from rtbss.storage.retimed import Retimed
 from rtbss.storage.subtracting import Subtractor
-
-PROGRESS_AFTER_PASS = (0.0, 0.05, 0.35)  # roughly how much of the time has gone after each reading but the last
-
-Model = Callable[[Callable[[], Iterator[np.ndarray]], int], Iterator[Debleeding]]  # as `debleed_blocks`
 
 
 @dataclass(frozen=True)
@@ -41,23 +39,26 @@ def microphones(roles: Sequence[Role]) -> list[int]:
 class Group:
     """Members by their numbers in the session. `people` and `notices` are known after `clean`."""
 
-    def __init__(self, members: Mapping[int, Member], progress: Callable[[float], object]) -> None:
-        self._members, self._progress = members, progress
+    def __init__(self, members: Mapping[int, Member]) -> None:
+        self._members = members
         self._columns = [(number, k) for number, member in members.items() for k in microphones(member.roles)]
+        self._spans = np.rint([members[number].track.span for number, _ in self._columns])
         track = next(iter(members.values())).track
-        self._rate, self._frames = track.sample_rate, track.frames or 1
+        self._rate, self._frames = track.sample_rate, track.frames
         self._meter = BleedMeter(len(self._columns), self._rate)
-        self._passes = self._done = 0
+        self._done = 0
         self._owners: Sequence[tuple[int, ...]] = ()
         self._guests: Sequence[int] = ()
         self.people = 0
         self.notices: list[str] = []
 
-    def clean(self, model: Model) -> None:
+    def clean(self, reduction_db: float | None, scratch: Path, threads: int | None, progress: Progress) -> None:
         """Write every member."""
+        plain = all(member.track.plain for member in self._members.values())
+        passes = Passes(self._read, self._frames, None if plain else scratch, threads, progress)
         ways = {k: member.track.way_back(len(microphones(member.roles))) for k, member in self._members.items()}
         try:
-            with closing(self._bleed(model)) as blocks:
+            with closing(passes), closing(self._bleed(passes, reduction_db, threads)) as blocks:
                 for bleed in blocks:
                     for number, way in ways.items():
                         self._subtract(number, way.feed(bleed[:, [track == number for track, _ in self._columns]]))
@@ -80,36 +81,38 @@ class Group:
 
         return tuple(map(account, self._members[number].roles))
 
-    def _bleed(self, model: Model) -> Generator[np.ndarray, None, None]:
-        """The model's, but none where a track runs alone or not at all."""
-        spans = np.rint([self._members[number].track.span for number, _ in self._columns])
-        for part in model(self._read, self._rate):
-            edges = np.unique(np.clip([0, *(spans.ravel() - self._done), np.inf], 0, len(part.bleed))).astype(int)
-            if not np.isfinite(bleed := part.bleed.copy()).all():
-                raise InputError(f"the model failed near {self._done / self._rate:.0f} s, so nothing was written")
-            for start, end in itertools.pairwise(edges):
-                running = (spans[:, 0] <= self._done + start) & (self._done + start < spans[:, 1])
-                bleed[start:end, ~running | (running.sum() < 2)] = 0
-            if len(bleed):
-                self._meter.add(part.tracks + part.bleed, bleed)
-            self._done += len(bleed)
+    def _bleed(
+        self, passes: Passes, reduction_db: float | None, threads: int | None
+    ) -> Generator[np.ndarray, None, None]:
+        """The model's, a second at a time, which keeps the copies small."""
+        for part in rtbss.debleed_blocks(passes.read, self._rate, reduction_db, threads=threads):
             self._owners, self._guests, self.people = part.owners, part.guests, part.people
             self.notices = list(map(self._in_users_terms, part.notices))
-            self._report(self._frames)
-            yield bleed
+            for start in range(0, len(part.bleed), self._rate):
+                second = slice(start, start + self._rate)
+                bleed = self._where_shared(part.bleed[second])
+                self._meter.add(part.tracks[second] + part.bleed[second], bleed)
+                self._done += len(bleed)
+                passes.rendered(len(bleed))
+                yield bleed
+            del part  # before the next is made
+
+    def _where_shared(self, bleed: np.ndarray) -> np.ndarray:
+        """None where a track runs alone or not at all."""
+        if not np.isfinite(bleed := bleed.copy()).all():
+            raise InputError(f"the model failed near {self._done / self._rate:.0f} s, so nothing was written")
+        spans = self._spans - self._done
+        edges = np.unique(np.clip([0, *spans.ravel(), np.inf], 0, len(bleed))).astype(int)
+        for start, end in itertools.pairwise(edges):
+            running = (spans[:, 0] <= start) & (start < spans[:, 1])
+            bleed[start:end, ~running | (running.sum() < 2)] = 0
+        return bleed
 
     def _read(self) -> Iterator[np.ndarray]:
-        self._passes, frames = self._passes + 1, 0
         firsts = itertools.accumulate((member.track.channels for member in self._members.values()), initial=0)
         first_of = dict(zip(self._members, firsts, strict=False))
         for block in side_by_side([member.track.blocks() for member in self._members.values()]):
-            self._report(frames := frames + len(block))
             yield block.take([first_of[number] + channel for number, channel in self._columns], axis=1)
-
-    def _report(self, read: int) -> None:
-        last = len(PROGRESS_AFTER_PASS) - 1
-        low, high = PROGRESS_AFTER_PASS[min(self._passes - 1, last)], PROGRESS_AFTER_PASS[min(self._passes, last)]
-        self._progress(low + ((high - low) * read + (1 - high) * self._done) / self._frames)
 
     def _subtract(self, number: int, blocks: Iterator[np.ndarray]) -> None:
         member = self._members[number]

@@ -1,19 +1,17 @@
 """The files of one session, from reading them to putting their cleaned likenesses in place."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
-import rtbss
 from rtbss import checks
 from rtbss.errors import InputError
 from rtbss.files.corpus import find_takes
 from rtbss.files.debleeding.account import Cleaned, CleanedChannel, CleanedTrack
-from rtbss.files.debleeding.group import Group, Member, Model, microphones
+from rtbss.files.debleeding.group import Group, Member, microphones
 from rtbss.files.debleeding.outputs import claim, output_names
-from rtbss.files.job import Progress
+from rtbss.files.passes import Progress
 from rtbss.limits import MAX_CHANNELS
 from rtbss.signal.alignment.roles import Role
 from rtbss.storage.choice import Numbers, as_numbers, chosen, offering_tracks
@@ -21,7 +19,7 @@ from rtbss.storage.failures import label_of, naming
 from rtbss.storage.likeness import likeness
 from rtbss.storage.lineup import Lineup, surveying
 from rtbss.storage.publishing import Stage
-from rtbss.storage.reading import PathLike, as_paths, check_distinct
+from rtbss.storage.reading import PathLike, as_paths, check_distinct, unchanged
 from rtbss.storage.retimed import Timing, on_one_timeline
 from rtbss.storage.subtracting import Subtractor
 from rtbss.storage.track import Track
@@ -55,16 +53,17 @@ def debleed_files(
         InputError, OSError: The folder is then as it was before.
     """
     checks.check_reduction(reduction_db)
+    checks.check_threads(threads)
     numbers, inputs = as_numbers(track), _files(as_paths(paths))
-    before, files = _states(inputs), [find_tracks(path) for path in inputs]
-    tracks = [each for some in chosen(files, numbers) for each in some]
+    tracks = [each for some in chosen([find_tracks(path) for path in inputs], numbers) for each in some]
     session = _Session(tracks, Path(output), bool(numbers), progress or (lambda _: None))
-    with claim(Path(output), session.names, inputs, force).replacing(goes=lambda _: False) as stage:
-        with naming(label_of(inputs)), offering_tracks(inputs):
-            cleaned = session.clean(stage, partial(rtbss.debleed_blocks, reduction_db=reduction_db, threads=threads))
-        if _states(inputs) != before:
-            raise InputError(f"{label_of(inputs)}: a file changed while it was read; is it still recording?")
-    return cleaned
+    with (
+        claim(Path(output), session.names, inputs, force).replacing(goes=lambda _: False) as stage,
+        unchanged(inputs),
+        naming(label_of(inputs)),
+        offering_tracks(inputs),
+    ):
+        return session.clean(stage, reduction_db, threads)
 
 
 def _files(paths: Sequence[Path]) -> list[Path]:
@@ -78,10 +77,6 @@ def _files(paths: Sequence[Path]) -> list[Path]:
         raise InputError("no file was given")
     check_distinct(files)
     return files
-
-
-def _states(paths: Sequence[Path]) -> list[tuple[int, int]]:
-    return [(status.st_size, status.st_mtime_ns) for status in map(os.stat, paths)]
 
 
 class _Session:
@@ -99,10 +94,11 @@ class _Session:
         self._notices: list[str] = []
         self._people = 0
 
-    def clean(self, stage: Stage, model: Model) -> Cleaned:
-        lineup, groups = self._line_up(scratch=stage(self.names[0]).parent)
-        for place, group in enumerate(groups):
-            self._clean_group(stage, lineup, group, model, partial(self._report, place, len(groups)))
+    def clean(self, stage: Stage, reduction_db: float | None, threads: int | None) -> Cleaned:
+        lineup, groups = self._line_up(scratch := stage(self.names[0]).parent)
+        for place, numbers in enumerate(groups):
+            with self._group(stage, lineup, numbers) as group:
+                group.clean(reduction_db, scratch, threads, partial(self._report, place, len(groups)))
         for number in range(len(self._tracks)):
             if number not in self._accounts:
                 self._pass_on(stage, number)
@@ -148,7 +144,9 @@ class _Session:
             lineup.check_one_take()
         return related
 
-    def _clean_group(self, stage: Stage, lineup: Lineup, numbers: list[int], model: Model, progress: Progress) -> None:
+    @contextmanager
+    def _group(self, stage: Stage, lineup: Lineup, numbers: list[int]) -> Iterator[Group]:
+        """With its files open, to be cleaned. Its account is then kept."""
         leader = lineup.leader(numbers)
         clocks = lineup.clocks(leader)
         with ExitStack() as stack:
@@ -156,8 +154,7 @@ class _Session:
                 number: Member(track, self._roles[number], stack.enter_context(self._open(stage, number)))
                 for number, track in on_one_timeline(lineup.survey, clocks).items()
             }
-            group = Group(members, progress)
-            group.clean(model)
+            yield (group := Group(members))
         for number, member in members.items():
             track, output = self._tracks[number], self._folder / self.names[number]
             timing = self._tracks[leader].name, Timing.of(clocks[number], lineup.survey.seconds(number))
