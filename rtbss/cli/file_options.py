@@ -1,7 +1,6 @@
 """What the commands that write a folder of stems share."""
 
 import contextlib
-import gc
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
     from rtbss.files import Outcome
 
 DEFAULT_OUTPUT = "stems"
-UNCOLLECTED = 100_000  # new objects between collections; at Python's own few, importing numba takes a fifth longer
 
 positions_option = click.option(
     "--positions", type=common.PATH, metavar="FILE", help="For azimuths: a line of x y z in metres for each microphone."
@@ -73,10 +71,9 @@ def file_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 @contextlib.contextmanager
 def working(description: str, bar: bool = True) -> Iterator[Callable[[float], object] | None]:
-    """Show a progress bar if there is a terminal, and let SIGTERM tidy up as Ctrl-C does. Import within it."""
-    previous, thresholds = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number)), gc.get_threshold()
+    """Show a progress bar if there is a terminal, and let SIGTERM tidy up as Ctrl-C does."""
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        gc.set_threshold(UNCOLLECTED)
         common.announce_compilation()
         if not (bar and sys.stderr.isatty()):
             yield None
@@ -92,7 +89,6 @@ def working(description: str, bar: bool = True) -> Iterator[Callable[[float], ob
             task = display.add_task(description, total=1)
             yield lambda part: display.update(task, completed=0.999 * part)
     finally:
-        gc.set_threshold(*thresholds)
         signal.signal(signal.SIGTERM, previous)
 
 

@@ -35,7 +35,8 @@ def as_another_error():
 
 def in_a_callback():
     type("Dropped", (), {"__del__": lambda _: plainly()})()
-    time.sleep(30)
+    for _ in range(3000):
+        time.sleep(0.01)
 
 _, module, how, *sys.argv[1:] = sys.argv
 sys.addaudithook(lambda event, details: event == "import" and details[0] == module and globals()[how]())
