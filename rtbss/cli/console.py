@@ -2,20 +2,28 @@
 
 import math
 import signal
+from collections.abc import Sequence
+from itertools import zip_longest
 from multiprocessing.connection import Connection
 from types import SimpleNamespace
 from typing import ClassVar
 
+from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
 from textual.widgets import Static
 
 from rtbss.cli.common import printable
 from rtbss.limits import MAX_SOURCES
 
 FRAMES_PER_SECOND = 12  # more is smoother, and costs processor time
+TEXT_FRAMES = 6  # between two looks at all but the meters, unless a key was pressed
 METER_FLOOR_DB = -60.0
 METER_ZONES = ((-18.0, "green"), (-6.0, "yellow"), (0.0, "red"))
 LABEL_WIDTH, DETAIL_WIDTH = 16, 37
@@ -33,7 +41,25 @@ KEYS = (
 )
 VIRTUAL_MIC_KEY = "v", "to the virtual mic"
 
-Command = tuple[str, int]  # a name, and the strip that is selected
+Command = tuple[str, int | str]  # a name, and the stem or the background
+Line = list[tuple[str, str]]  # pieces of text, each with its style
+
+
+class Meters(Widget):
+    """Lines that change all the time. Only those that did are drawn again, and nothing is laid out."""
+
+    _lines: Sequence[Line] = ()
+
+    def show(self, lines: Sequence[Line]) -> None:
+        before, self._lines = self._lines, lines
+        self.styles.height = len(lines)
+        for row, (old, new) in enumerate(zip_longest(before, lines)):
+            if old != new:
+                self.refresh(Region(0, row, self.size.width, 1))
+
+    def render_line(self, y: int) -> Strip:
+        line, base = self._lines[y] if y < len(self._lines) else [], self.rich_style
+        return Strip(Segment(text, base + Style.parse(style)) for text, style in line if text)
 
 
 class Console(App[None]):
@@ -41,7 +67,7 @@ class Console(App[None]):
 
     ENABLE_COMMAND_PALETTE = False
     CSS = """
-    Static { padding: 0 1; }
+    Static, Meters { padding: 0 1; }
     #summary, #keys { background: $panel; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -70,10 +96,11 @@ class Console(App[None]):
         self._commands: list[Command] = []
         self._chosen, self._strips = 0, 1
         self._confirming = False
+        self._text_in = 0  # frames
 
     def compose(self) -> ComposeResult:
         yield Static(id="summary")
-        yield VerticalScroll(Static(id="meters"), Static(id="notices"))
+        yield VerticalScroll(Meters(), Static(id="notices"))
         yield Static(id="keys")
 
     def on_mount(self) -> None:
@@ -81,22 +108,26 @@ class Console(App[None]):
         self.set_interval(1 / FRAMES_PER_SECOND, self._exchange)
 
     def action_move(self, by: int) -> None:
-        self._chosen, self._confirming = (self._chosen + by) % self._strips, False
+        self._chosen = (self._chosen + by) % self._strips
+        self._pressed()
 
     def action_choose(self, index: int) -> None:
         if index < self._strips - 1:
             self.action_move(index - self._chosen)
 
     def action_send(self, name: str) -> None:
-        self._commands.append((name, self._chosen))
-        self._confirming = False
+        self._commands.append((name, self._chosen if self._chosen < self._strips - 1 else "background"))
+        self._pressed()
 
     def action_relearn(self) -> None:
         """It cannot be undone, so it takes a second press."""
         if self._confirming:
             self.action_send("relearn")
         else:
-            self._confirming = True
+            self._pressed(confirming=True)
+
+    def _pressed(self, confirming: bool = False) -> None:
+        self._confirming, self._text_in = confirming, 0
 
     def _exchange(self) -> None:
         try:
@@ -108,15 +139,20 @@ class Console(App[None]):
             return
         self._strips = len(state.strips)
         bar_width = max(self.size.width - 4 - LABEL_WIDTH - DETAIL_WIDTH, 8)
+        self.query_one(Meters).show(meters(state, self._chosen, bar_width))
+        if not self._text_in:
+            self._show_text(state)
+        self._text_in = (self._text_in - 1) % TEXT_FRAMES
+
+    def _show_text(self, state: SimpleNamespace) -> None:
         for name, text in (
             ("summary", summary(state)),
-            ("meters", meters(state, self._chosen, bar_width)),
             ("notices", Text("".join(f"\n{printable(notice)}" for notice in state.notices), "dim")),
             ("keys", keys(self._confirming, self.size.width - 2, state.virtual_mic is not None)),
         ):
             widget = self.query_one(f"#{name}", Static)
-            if widget.content != text or name == "meters":
-                widget.update(text)
+            if widget.content != text:  # laying the screen out costs more than all the rest
+                widget.update(text, layout=len(text) != len(str(widget.content)))
 
 
 def summary(state: SimpleNamespace) -> Text:
@@ -155,42 +191,47 @@ def summary(state: SimpleNamespace) -> Text:
     return text
 
 
-def meters(state: SimpleNamespace, chosen: int, width: int) -> Text:
+def meters(state: SimpleNamespace, chosen: int, width: int) -> list[Line]:
     """One line for each input, each stem and the background."""
-    text = Text(no_wrap=True, overflow="crop")
-    text.append(" " * LABEL_WIDTH + f"{METER_FLOOR_DB:g} dB".ljust(width - 1) + "0 peak   gain\n", "dim")
+    lines = [[(" " * LABEL_WIDTH + f"{METER_FLOOR_DB:g} dB".ljust(width - 1) + "0 peak   gain", "dim")]]
     for number, peak, clipping in zip(state.channels, state.input_peaks, state.clipping, strict=True):
-        text.append(f"    Input {number}".ljust(LABEL_WIDTH)).append(meter(peak, width))
-        text.append("  CLIP\n" if clipping else "\n", "bold red")
+        label = f"    Input {number}".ljust(LABEL_WIDTH)
+        lines.append([(label, ""), *meter(peak, width), ("  CLIP" * clipping, "bold red")])
+    lines.append([])
     peaks = [*state.stem_peaks, state.background_peak]
     for index, (strip, peak) in enumerate(zip(state.strips, peaks, strict=True)):
         is_stem = index < len(state.active)
-        text.append("\n▶ " if index == chosen else "\n  ", "bold")
         sounding = is_stem and state.active[index]
-        text.append("● " if sounding else "○ " if is_stem else "  ", "bright_green" if sounding else "dim")
         title = f"{index + 1} {printable(strip['name'])}" if strip["name"] else f"Stem {index + 1}"
-        label = Text(title if is_stem else "Background", "bold" if index == chosen else "")
-        label.truncate(LABEL_WIDTH - 5, overflow="ellipsis", pad=True)
-        text.append(label).append(" ").append(meter(peak, width))
-        text.append(f" {strip['gain_db']:+3.0f} dB ", "bold" if strip["gain_db"] else "dim")
-        text.append(" S " if strip["soloed"] else " · ", "bold reverse yellow" if strip["soloed"] else "dim")
-        text.append(" M " if strip["muted"] else " · ", "bold reverse red" if strip["muted"] else "dim")
+        name = Text(title if is_stem else "Background")
+        name.truncate(LABEL_WIDTH - 5, overflow="ellipsis", pad=True)
         route = f" in {state.heard_at[index]}" if is_stem else ""
         if not (state.mix or state.ports) and index < len(state.outputs):
             route += f" → out {state.outputs[index]}"
-        text.append(route, "dim")
-    return text
+        lines.append(
+            [
+                ("▶ " if index == chosen else "  ", "bold"),
+                ("● " if sounding else "○ " if is_stem else "  ", "bright_green" if sounding else "dim"),
+                (f"{name} ", "bold" if index == chosen else ""),
+                *meter(peak, width),
+                (f" {strip['gain_db']:+3.0f} dB ", "bold" if strip["gain_db"] else "dim"),
+                (" S ", "bold reverse yellow") if strip["soloed"] else (" · ", "dim"),
+                (" M ", "bold reverse red") if strip["muted"] else (" · ", "dim"),
+                (route, "dim"),
+            ]
+        )
+    return lines
 
 
-def meter(peak: float, width: int) -> Text:
+def meter(peak: float, width: int) -> Line:
     """A bar from -60 dB to full scale, and the figure."""
     decibels = 20 * math.log10(peak) if 0 < peak < math.inf else -math.inf
-    lit = round(width * min(max(1 - decibels / METER_FLOOR_DB, 0), 1))
-    bar = Text()
+    lit, bar = 0, []
     for limit, colour in METER_ZONES:
-        bar.append("━" * (min(lit, round(width * (1 - limit / METER_FLOOR_DB))) - len(bar)), f"bold {colour}")
-    bar.append("─" * (width - lit), "grey27")
-    return bar.append(f" {decibels:z4.0f} " if decibels > METER_FLOOR_DB else "    - ")
+        before, lit = lit, round(width * (1 - min(max(decibels, METER_FLOOR_DB), limit) / METER_FLOOR_DB))
+        bar.append(("━" * (lit - before), f"bold {colour}"))
+    figure = f" {decibels:z4.0f} " if decibels > METER_FLOOR_DB else "    - "
+    return [*bar, ("─" * (width - lit), "grey27"), (figure, "")]
 
 
 def keys(confirming: bool, width: int, virtual_mic: bool) -> Text:

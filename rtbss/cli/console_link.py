@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 from rtbss.cli.plain_values import patch_of, state_of
 
 if TYPE_CHECKING:
-    from rtbss.cli.console import Command
     from rtbss.devices import Session
 
 POLL_SECONDS = 0.1
@@ -25,6 +24,8 @@ NICENESS = 10
 
 def serve_console(run: "Session", notices: Sequence[str]) -> None:
     """Show the console until the run ends or the console goes. Errors of the run are raised."""
+    from rtbss.devices.remote.commands import obey  # here, as the console's process loads this module too
+
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
     process = context.Process(target=_show, args=(theirs,), daemon=True)
@@ -35,8 +36,8 @@ def serve_console(run: "Session", notices: Sequence[str]) -> None:
         with ours, suppress(EOFError, ConnectionError):  # without its console, the run goes on
             while not run.wait(0):
                 if ours.poll(POLL_SECONDS):
-                    for command in ours.recv():
-                        obey(run, command)
+                    for name, stem in ours.recv():
+                        obey(run, name, stem)
                     ours.send(snapshot(run, notices))
 
 
@@ -54,14 +55,6 @@ def _terminal_restored() -> Iterator[None]:
     finally:
         with suppress(termios.error):  # the terminal may have been closed
             termios.tcsetattr(sys.stdin, termios.TCSANOW, settings)
-
-
-def obey(run: "Session", command: "Command") -> None:
-    """Do what a key asks."""
-    from rtbss.devices.remote import commands
-
-    name, index = command
-    commands.obey(run, name, "background" if index == len(run.controls.strips) - 1 else index)
 
 
 def snapshot(run: "Session", notices: Sequence[str] = ()) -> dict[str, Any]:

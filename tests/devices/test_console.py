@@ -14,9 +14,10 @@ import pytest
 import soundfile
 
 from rtbss.cli.console import summary
-from rtbss.cli.console_link import obey, snapshot
+from rtbss.cli.console_link import snapshot
 from rtbss.devices import Live
 from rtbss.devices.controls import MAX_GAIN_DB, Controls, Strip
+from rtbss.devices.remote.commands import obey
 from tests.devices.conftest import ROOT
 from tests.devices.stand_in import SHARE, StandIn
 from tools.jack_rig import Rig, wait_until
@@ -66,6 +67,8 @@ def test_it_shows_the_run_and_its_keys_change_the_sound(console):
     terminal.press("2", "s", *["Right"] * 6, "f")
     until_it_plays(rig, [0, SHARE * 0.25 * 10 ** (6 / 20), 0])
     assert "+6 dB" in terminal.until_it_shows("FROZEN")
+    terminal.press("Down", "Down", "Left")
+    assert "-1 dB" in terminal.until_it_shows("-1 dB").partition("Background")[2]
     terminal.press("b", "r")
     until_it_plays(rig, [0.5, 0.25, 0.5])
     assert "FROZEN" in terminal.until_it_shows("Press r again")
@@ -111,7 +114,8 @@ def test_it_shows_what_is_wrong_and_what_the_separator_has_noticed(tmp_path):
 
 def test_the_remaining_keys_do_what_they_say():
     run = SimpleNamespace(controls=Controls(np.eye(3, 2)), separator=StandIn(8000, 2))
-    for command in [("mute", 2), ("softer", 2), ("softer", 0), ("unity", 0), ("relearn", 0)] + 30 * [("louder", 1)]:
-        obey(run, command)
+    on_background = [("mute", "background"), ("softer", "background")]
+    for command in on_background + [("softer", 0), ("unity", 0), ("relearn", 0)] + 30 * [("louder", 1)]:
+        obey(run, *command)
     assert run.controls.strips == [Strip(), Strip(MAX_GAIN_DB), Strip(-1, muted=True)]
     assert run.separator.relearned == 1
