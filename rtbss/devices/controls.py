@@ -1,10 +1,10 @@
 """What the listener can change, and where each stem goes. None of it touches a recording."""
 
-import math
 import threading
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Final, Literal
 
 import numpy as np
@@ -34,6 +34,7 @@ class Strip:
             raise InputError(f"a gain is a number between {MIN_GAIN_DB:g} and +{MAX_GAIN_DB:g} dB, unlike {gain!r}")
         if name != "" and _plain(checked_names({0: name})[0]) == VOICES:
             raise InputError(f"{name!r} cannot be a name, since that is how all stems together are called")
+        object.__setattr__(self, "gain_db", float(gain))  # OSC tells whole numbers from others
 
 
 def _plain(name: str) -> str:
@@ -65,25 +66,61 @@ def routing(stems: int, outputs: int, mix: bool) -> np.ndarray:
     return np.vstack([np.sin(nearness * np.pi / 2), np.full(outputs, outputs**-0.5)])
 
 
+@dataclass(frozen=True, eq=False)
+class Desk:
+    """All settings of `Controls`. It is replaced whole, so the audio never sees half a change."""
+
+    routes: np.ndarray
+    strips: list[Strip]
+    muted: bool
+    bypass: bool = False
+    voice: Voice | None = None
+
+    @cached_property
+    def gains(self) -> np.ndarray:
+        """``(stems + 2, outputs)``; the last row is the unprocessed input."""
+        gains = np.zeros((len(self.strips) + 1, self.routes.shape[1]))
+        if self.bypass:
+            gains[-1] = not self.muted
+        else:
+            any_soloed = any(strip.soloed for strip in self.strips)
+            levels = [[self._level(strip) * (strip.soloed or not any_soloed)] for strip in self.strips]
+            gains[:-1] = self.routes * levels
+        return gains
+
+    @cached_property
+    def unseparated_gains(self) -> np.ndarray:
+        """The same for when there are no stems: the input, at each output's highest gain up to 1."""
+        gains = np.zeros_like(self.gains)
+        gains[-1] = np.minimum(self.gains.max(axis=0), 1)
+        return gains
+
+    @cached_property
+    def virtual_mic_gains(self) -> np.ndarray:
+        """``(stems,)``. Gains and mutes count there, but solo and bypass are for listening only."""
+        return np.array([self._level(strip) * (self.voice in (k, VOICES)) for k, strip in enumerate(self.strips[:-1])])
+
+    def _level(self, strip: Strip) -> float:
+        return 0.0 if strip.muted or self.muted else 10 ** (strip.gain_db / 20)
+
+
 class Controls:
     """Solo, mute, gain and bypass. Any thread may use them, and every change fades.
 
     A stem is named by its index in `Separation.stems`, from 0, and the background by ``"background"``.
 
     Attributes:
-        strips: The stems' settings, then the background's.
-        gains: ``(stems + 2, outputs)``, what all that comes to; the last row is the unprocessed input.
-        unseparated_gains: The same for when there are no stems: the input, at each output's highest gain up to 1.
-        virtual_mic_gains: ``(stems,)``. Gains and mutes count there, but solo and bypass are for listening only.
+        now: The settings of this moment, and the gains that they come to.
     """
 
     def __init__(self, routes: np.ndarray, muted: bool = False) -> None:
-        self._routes = routes
-        self.strips = [Strip()] * len(routes)
-        self._muted, self._bypass = muted, False
-        self._voice: Voice | None = None
+        self.now = Desk(routes, [Strip()] * len(routes), muted)
         self._changing = threading.RLock()  # the audio only reads, and never takes it
-        self._update()
+
+    @property
+    def strips(self) -> list[Strip]:
+        """The stems' settings, then the background's."""
+        return self.now.strips
 
     def solo(self, stem: Which, on: bool = True) -> None:
         """While any stems are soloed, only they are heard."""
@@ -105,11 +142,12 @@ class Controls:
         """Set several fields of its `Strip` at once. No two stems may have the same name."""
         index = self._index(stem)
         with self._changing:
-            strip = replace(self.strips[index], **settings)
-            if strip.name != self.strips[index].name:
+            strips = list(self.strips)
+            strip = replace(strips[index], **settings)
+            if strip.name != strips[index].name:
                 checked_names({stem: name for stem, name in (self.names | {index: strip.name}).items() if name})
-            self.strips[index] = replace(strip, gain_db=float(strip.gain_db))
-            self._update()
+            strips[index] = strip
+            self._set(strips=strips)
 
     @property
     def names(self) -> dict[int, str]:
@@ -141,41 +179,36 @@ class Controls:
     def take_over(self, earlier: "Controls") -> None:
         """Copy every setting from a run with the same stems. Its outputs may have been others."""
         with self._changing:
-            self.strips, self._voice = list(earlier.strips), earlier.virtual_mic
-            self._muted, self._bypass = earlier.muted, earlier.bypass
-            self._update()
+            self.now = replace(earlier.now, routes=self.now.routes)
 
     @property
     def virtual_mic(self) -> Voice | None:
         """What the virtual microphone carries: a stem's index, or ``"voices"``. None if there is none."""
-        return self._voice
+        return self.now.voice
 
     @virtual_mic.setter
     def virtual_mic(self, voice: Voice) -> None:
         if voice != VOICES and voice not in range(stems := len(self.strips) - 1):
             raise InputError(f"a virtual microphone carries an index from 0 to {stems - 1} or 'voices', not {voice!r}")
-        self._voice = voice
-        self._update()
+        self._set(voice=voice)
 
     @property
     def muted(self) -> bool:
         """Whether all outputs, and the virtual microphone, are silent."""
-        return self._muted
+        return self.now.muted
 
     @muted.setter
     def muted(self, on: bool) -> None:
-        self._muted = bool(on)
-        self._update()
+        self._set(muted=bool(on))
 
     @property
     def bypass(self) -> bool:
         """Whether the outputs carry the microphones in turn, unprocessed and at the same latency."""
-        return self._bypass
+        return self.now.bypass
 
     @bypass.setter
     def bypass(self, on: bool) -> None:
-        self._bypass = bool(on)
-        self._update()
+        self._set(bypass=bool(on))
 
     def _index(self, stem: Which) -> int:
         stems = len(self.strips) - 1
@@ -183,27 +216,6 @@ class Controls:
             raise InputError(f"a stem is an index from 0 to {stems - 1}, or 'background', unlike {stem!r}")
         return stems if stem == "background" else int(stem)
 
-    def _update(self) -> None:
+    def _set(self, **settings: Any) -> None:
         with self._changing:
-            self._update_outputs()
-            self.virtual_mic_gains = np.array(
-                [
-                    math.pow(10, strip.gain_db / 20)
-                    * (self._voice in (index, VOICES) and not (strip.muted or self._muted))
-                    for index, strip in enumerate(self.strips[:-1])
-                ]
-            )
-
-    def _update_outputs(self) -> None:
-        gains = np.zeros((len(self.strips) + 1, self._routes.shape[1]))
-        if self._bypass:
-            gains[-1] = 1
-        else:
-            any_soloed = any(strip.soloed for strip in self.strips)
-            for row, strip in enumerate(self.strips):
-                if not strip.muted and (strip.soloed or not any_soloed):
-                    gains[row] = math.pow(10, strip.gain_db / 20) * self._routes[row]
-        self.gains = gains * (not self._muted)  # replaced whole, so the audio never sees half a change
-        unseparated = np.zeros_like(gains)
-        unseparated[-1] = np.minimum(self.gains.max(axis=0), 1)
-        self.unseparated_gains = unseparated
+            self.now = replace(self.now, **settings)

@@ -9,7 +9,8 @@ from rtbss.devices.hosts.interface import Interface
 from rtbss.devices.hosts.lookup import Name
 from rtbss.devices.hosts.patch import PROBE_SECONDS, candidate_channels, choose_devices, listed, pick_channels
 from rtbss.devices.path.inputs import Capture, listen
-from rtbss.devices.session import Session, microphones_of
+from rtbss.devices.separators import microphones_of
+from rtbss.devices.session import Session
 from rtbss.errors import InputError
 from rtbss.limits import MIN_CHANNELS
 from rtbss.storage.failures import naming

@@ -9,7 +9,8 @@ from rtbss import checks, limits
 from rtbss.devices.controls import Controls, routing
 from rtbss.devices.hosts.jack_stream import JackStream
 from rtbss.devices.hosts.streams import Streams
-from rtbss.devices.session import Session, microphones_of
+from rtbss.devices.separators import microphones_of
+from rtbss.devices.session import Session
 from rtbss.devices.status import DEAF_SECONDS, Status
 
 

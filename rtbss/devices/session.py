@@ -2,30 +2,26 @@
 
 import atexit
 import math
-import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeGuard, cast
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Self
 
 import rtbss
 from rtbss.devices.controls import Controls
 from rtbss.devices.hosts.streams import Streams
 from rtbss.devices.keeping.noted_take import NotedRecorder
 from rtbss.devices.keeping.recording_queue import RecordingQueue
-from rtbss.devices.path import monitor, playback
 from rtbss.devices.path.base import AudioPath, Tap
 from rtbss.devices.path.buffered import BufferedPath
 from rtbss.devices.path.direct import DirectPath
 from rtbss.devices.path.worker import Worker, prompt_interpreter
+from rtbss.devices.separators import track_separator, warm_separator
 from rtbss.devices.status import DEAF_SECONDS, LESS_WORK, MORE_TIME, Status, warnings_of
 from rtbss.errors import InputError
-from rtbss.storage.filters import read_filters
 from rtbss.storage.names import ALL_INPUTS
-from rtbss.storage.reading import PathLike, Recording, as_paths, check_selection
+from rtbss.storage.reading import PathLike, Recording, check_selection
 from rtbss.storage.recorder import check_format, new_take
 from rtbss.storage.writing import FORMATS
 from rtbss.streaming.stream import compiled
@@ -58,7 +54,7 @@ class Session:
         input_name, output_name, sample_rate, channels, outputs, mix, debleed: What is in use.
         take: The folder being recorded into, if any.
         notices: What was chosen on the user's behalf.
-        taps: Each is called with every block's stems and background, on the run's thread, and must not wait.
+        taps: Each is called with every block's stems, on the run's thread, and must not wait.
     """
 
     controls: Controls
@@ -88,7 +84,7 @@ class Session:
         if buffer_ms is not None and not 0 < buffer_ms <= MAX_BUFFER_MS:
             raise InputError(f"the buffer must be above 0 and at most {MAX_BUFFER_MS} ms, not {buffer_ms}")
         if debleed:
-            make_separator = partial(_track_separator, reduction_db=reduction_db)
+            make_separator = partial(track_separator, reduction_db=reduction_db)
         elif reduction_db is not None:
             raise InputError("--reduction limits what --debleed cuts, so it needs that")
         self.debleed, self._record, self._mono, self._format = debleed, record, mono or debleed, format
@@ -96,9 +92,8 @@ class Session:
         self._make_separator, self._settings = make_separator or rtbss.Separator, settings
         self.notices: list[str] = []
         self.taps: list[Tap] = []
-        with ExitStack() as self._lasting, ExitStack() as running:
-            monitor.warm_up()
-            playback.warm_up()
+        with ExitStack() as running:
+            self._last_separator = running.enter_context(ExitStack())
             source, columns = self._open(running)
             if debleed and self.mix:  # or the mix would put back what was taken out
                 self.controls.mute("background")
@@ -113,7 +108,6 @@ class Session:
             self._path.taps = self.taps
             self._path.state_latency()
             self._worker = Worker(self._path, self._interface, running.pop_all())
-            self._lasting = self._lasting.pop_all()
         atexit.register(self.close)
 
     def status(self) -> Status:
@@ -154,9 +148,8 @@ class Session:
     def close(self) -> None:
         """End the run, and raise what broke it, unless `wait` has."""
         atexit.unregister(self.close)
-        with self._lasting:
-            self.stop()
-            self.wait()
+        self.stop()
+        self.wait()
 
     def __enter__(self) -> Self:
         return self
@@ -193,51 +186,21 @@ class Session:
         return BufferedPath(interface, separator, source, *rest, self._buffer_ms, duration, columns, work)
 
     def _warm_separator(self, microphones: int) -> None:
-        settings = dict(self._settings)
-        if _are_paths(settings.get("filters")):
-            settings["filters"] = read_filters(settings["filters"], self.sample_rate, microphones)
-        self._lasting.close()
-        self.separator = self._make_separator(self.sample_rate, microphones, realtime=True, **settings)
-        self._lasting.callback(self.separator.close)
-        self.separator.warm_up()
+        """In place of any earlier one."""
+        self._last_separator.close()
+        self.separator = warm_separator(self._make_separator, self.sample_rate, microphones, self._settings)
+        self._last_separator.callback(self.separator.close)
 
     def _start_recorder(
         self, folder: PathLike, inputs: int, columns: list[int] | None, running: ExitStack
     ) -> RecordingQueue:
         check_format(self._format, inputs)
-        shape = self.sample_rate, inputs, self.separator.stem_count, columns
-        take = new_take(Path(folder))
+        shape = new_take(Path(folder)), self.sample_rate, inputs, self.separator.stem_count, columns
         learner = None if self.debleed else self.separator  # its people are not the tracks
-        noted = NotedRecorder(learner, take, *shape, names=self.controls.names, mono=self._mono, format=self._format)
+        noted = NotedRecorder(learner, *shape, names=lambda: self.controls.names, mono=self._mono, format=self._format)
         recorder = RecordingQueue(noted)
         running.callback(recorder.close)
         if columns:
             kept = ALL_INPUTS + FORMATS[self._format].suffix
             self.notices.append(f"In case a microphone was off, {kept} keeps inputs 1 to {inputs}.")
         return recorder
-
-
-def _track_separator(sample_rate: int, channels: int, **settings: Any) -> "Separator":
-    from rtbss.streaming.tracks import TrackSeparator
-
-    given = [settings.pop(name, None) is not None for name in ("sources", "filters")]
-    if any(given) or settings.pop("method", "wiener") != "wiener":
-        raise InputError("--debleed gives one track for each input, and takes no --sources, --method or --filters")
-    for unused in "max_sources", "seed":
-        settings.pop(unused, None)
-    return cast("Separator", TrackSeparator(rtbss.Debleeder(sample_rate, channels, **settings)))
-
-
-def _are_paths(filters: Any) -> TypeGuard[PathLike | Sequence[PathLike]]:
-    first = filters[0] if isinstance(filters, list | tuple) and filters else filters
-    return isinstance(first, str | os.PathLike)
-
-
-def microphones_of(settings: dict[str, Any]) -> int | None:
-    """The number of microphones that a profile or filters were made for."""
-    filters, profile = settings.get("filters"), settings.get("profile")
-    if _are_paths(filters):
-        return Recording(as_paths(filters)[0]).channels
-    if filters is not None and np.ndim(filters) == 3:
-        return np.shape(filters)[2]
-    return profile.channels if profile else None

@@ -184,7 +184,7 @@ class Supervisor:
                         controls.rename(stem, name)
             if self._voice is not None:
                 controls.virtual_mic = controls.find_voice(self._voice) if isinstance(self._voice, str) else self._voice
-                controls.muted = False  # only an output that the user named is open
+                controls.muted &= run.output_name is not None  # without one, nothing can howl
             controls.muted, controls.bypass = controls.muted if self._muted is None else self._muted, self._bypass
         if self.microphone:
             self.microphone.attach(run)

@@ -66,7 +66,7 @@ def test_outputs_and_take_are_those_of_process_for_any_periods_and_laps_of_the_t
     spare = np.column_stack([MIXTURE[:, 1], MIXTURE[::-1, 0], MIXTURE[:, 0]])
     options = {"inputs": (1, 2, 3), "columns": [2, 0], "outputs": (4, 1, 2), "record": tmp_path, "duration": 5.4321}
     bench, rng, tapped = Bench(knowing(), audio=spare, **options), np.random.default_rng(0), []
-    bench.path.taps.append(lambda stems, _: tapped.append(stems))
+    bench.path.taps.append(tapped.append)
     while not bench.path.finished:
         bench.stream.period = int(rng.choice([16, 100, 128, 1024, 2500]))
         bench.run(0.2)
@@ -169,3 +169,15 @@ def test_each_output_is_its_input_as_the_debleeder_cleans_it_and_the_talker_is_t
     np.testing.assert_array_equal(heard[FADED_IN:, :2], tracks[FADED_IN : len(heard)])
     assert np.sum(heard[RATE : 3 * RATE, 0] ** 2) < 0.5 * np.sum(audio[RATE : 3 * RATE, 0] ** 2)
     np.testing.assert_allclose([np.mean(active[10:25], axis=0), np.mean(active[40:], axis=0)], 1 - np.eye(2), atol=0.2)
+
+
+def test_a_call_gets_no_track_that_an_overload_left_with_its_bleed():
+    bench, tapped = Bench(TrackSeparator(rtbss.Debleeder(RATE, 2, realtime=True, frozen=True))), []
+    bench.path.taps.append(tapped.append)
+    while bench.path.shed < Shed.SEPARATION:
+        bench.stream.busy_seconds += 0.06
+        bench.stream.late += 1
+        bench.run(0.05)
+    before = len(tapped)
+    bench.run(0.5)
+    assert [np.concatenate(part, axis=1).any() for part in (tapped[:before], tapped[before:])] == [True, False]

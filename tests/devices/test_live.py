@@ -312,7 +312,9 @@ assert not system.shares_clock_with(dataclasses.replace(system, index=99, host="
 
 interval = sys.getswitchinterval()
 numbers = np.array([2, 1])
-with rtbss.devices.Live("system", channels=numbers, outputs=numbers, make_separator=StandIn):
+first = rtbss.devices.Live("system", channels=numbers, outputs=numbers, make_separator=StandIn)
+with rtbss.devices.Node("second", make_separator=StandIn):
+    first.close()
     assert sys.getswitchinterval() < 0.001 and gc.get_freeze_count()
 assert (sys.getswitchinterval(), gc.get_freeze_count()) == (interval, 0)
 rtbss.devices.Live("system", make_separator=StandIn)  # and never closed

@@ -74,10 +74,10 @@ def test_a_muted_start_lets_no_sample_out_even_in_bypass():
 )
 def test_a_bad_setting_is_refused_and_changes_nothing(change):
     _, controls = monitor_with(3)
-    before = controls.gains
+    before = controls.now.gains
     with pytest.raises(InputError):
         change(controls)
-    assert controls.gains is before
+    assert controls.now.gains is before
 
 
 def test_outputs_are_chosen_by_how_many_there_are():

@@ -132,7 +132,7 @@ def test_no_damage_to_a_datagram_gives_a_gain_out_of_range(changes, cut):
         datagram[place] = byte
     with suppress(InputError):
         receive(run, bytes(datagram[: len(datagram) - cut]))
-    assert 0 <= run.controls.gains.min() <= run.controls.gains.max() <= 10 ** (24 / 20)
+    assert 0 <= run.controls.now.gains.min() <= run.controls.now.gains.max() <= 10 ** (24 / 20)
 
 
 def test_a_flood_is_taken_at_a_bounded_rate_and_reported_briefly(remote):

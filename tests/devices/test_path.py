@@ -139,6 +139,16 @@ def test_a_take_keeps_true_time_when_the_callback_is_stopped_too(stopped, output
     np.testing.assert_allclose(first + second + background, audio, atol=1e-6)
 
 
+@pytest.mark.parametrize("late", [0.3, 3])
+def test_a_run_that_ends_while_it_is_late_keeps_all_that_had_arrived(late, tmp_path):
+    bench = Bench(record=tmp_path)
+    bench.run(0.5)
+    bench.interface.stall(late)
+    audio, first, second, background = bench.take()
+    np.testing.assert_array_equal(audio, NOISE[: bench.interface.input.frames])
+    np.testing.assert_allclose(first + second + background, audio, atol=1e-6)
+
+
 def test_audio_that_a_sound_server_kept_through_a_stop_is_no_gap(tmp_path):
     bench = Bench(stream := SimulatedStream(RATE, PERIOD, noise), record=tmp_path)
     bench.run(1)

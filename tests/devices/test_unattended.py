@@ -18,7 +18,7 @@ from rtbss.devices.keeping import profile_keeper
 from rtbss.devices.keeping.profile_keeper import ProfileKeeper
 from rtbss.devices.remote import commands
 from tests.devices.conftest import ROOT
-from tests.devices.serving import TONES, tones_in
+from tests.devices.serving import TONES, serving, tones_in
 from tests.devices.stand_in import SHARE, StandIn
 from tools.jack_rig import Rig, wait_until
 from tools.osc_traffic import Traffic
@@ -148,6 +148,15 @@ def test_relearning_drops_the_names_that_the_profile_gave():
     run.controls.rename(1, "Guest")
     commands.obey(run, "relearn")
     assert run.controls.names == {1: "Guest"}
+
+
+def test_a_take_has_the_names_of_its_end(tmp_path):
+    with serving(tmp_path, strips={0: {"name": "Anna"}}, record=tmp_path) as watched:
+        watched.run.controls.rename(0, "")  # as a relearn does
+        watched.run.controls.rename(1, "Ben")
+        wait_until(lambda: watched.run.status().seconds > 0.3, "a turn")
+    turns = (tmp_path / "take_001/turns.rttm").read_text()
+    assert ("Anna" in turns, "Ben" in turns) == (False, True)
 
 
 def test_json_lines_have_the_time_the_status_and_the_error(live):

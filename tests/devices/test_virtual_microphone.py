@@ -10,11 +10,11 @@ import pytest
 import soundfile
 
 import rtbss
-from rtbss.cli.console_link import obey
 from rtbss.devices import Controls, DeviceError
 from rtbss.devices.call import pipe_source, virtual_microphone
 from rtbss.devices.call.pipe_source import PipeSource
 from rtbss.devices.call.virtual_microphone import VoiceMix
+from rtbss.devices.remote.commands import obey
 from rtbss.files.demo import demo_images
 from tests.devices.conftest import Program
 from tests.devices.serving import HERTZ, RATE, TONES, serving, tones_in
@@ -99,14 +99,14 @@ def test_a_recorder_hears_the_chosen_person_and_not_the_others(pulse, live, tmp_
 def test_it_follows_the_choice_and_the_mutes_and_outlasts_its_server(pulse, tmp_path):
     with serving(tmp_path, virtual_mic="voices", strips={0: {"gain_db": -6}}) as supervisor:
         until_it_carries(pulse, SHARE * np.array([0.2, 0.2]))
-        obey(supervisor.run, ("virtual_mic", 1))
+        obey(supervisor.run, "virtual_mic", 1)
         until_it_carries(pulse, [0, SHARE * 0.2])
         pulse.stop()
         wait_until(lambda: supervisor.notices, "the loss")
         pulse.start()
         wait_until(lambda: "The virtual microphone is back." in supervisor.notices, "the microphone")
         until_it_carries(pulse, [0, SHARE * 0.2])
-        obey(supervisor.run, ("mute_all", 0))
+        obey(supervisor.run, "mute_all")
         until_it_carries(pulse, [0, 0])
 
 
@@ -184,6 +184,15 @@ def test_audio_is_passed_on_no_faster_than_it_could_be_heard(pulse, monkeypatch)
         source.write(np.zeros(pipe_source.RATE // 10))
     assert 5 <= len(written) <= 6 + 11 * (time.monotonic() - began)
     source.close()
+
+
+def test_a_long_block_after_a_stall_does_not_put_off_what_follows(pulse, monkeypatch):
+    source, written = PipeSource(NAME), []
+    monkeypatch.setattr(source._pipe, "write", lambda data: written.append(np.frombuffer(data, "<f4")))
+    source.write(np.linspace(0, 1, 3 * pipe_source.RATE))
+    source.write(np.full(100, 2))
+    source.close()
+    assert [(block.min() > 0.9, block[-1]) for block in written] == [(True, 1), (True, 2)]
 
 
 def test_a_run_that_listens_to_its_own_microphone_is_ended(pulse, tmp_path):

@@ -124,7 +124,7 @@ def test_asio_is_asked_for_when_portaudio_is_loaded(monkeypatch):
 
 @pytest.mark.parametrize("timeout", [None, 3600])
 def test_waiting_for_a_run_never_shuts_ctrl_c_out_for_long(timeout, monkeypatch):
-    worker = Worker(MagicMock(finished=False, sounding=False, step=lambda: False), MagicMock(), ExitStack())
+    worker = Worker(MagicMock(finished=False, sounding=False, step=bool, poll_seconds=0.001), MagicMock(), ExitStack())
     wait = threading.Event.wait
 
     def deaf_to_ctrl_c(event, seconds=None):

@@ -26,6 +26,7 @@ from rtbss.storage.speakers import checked_names
 RATE = 96_000  # PipeWire 1 holds 8192 frames back at any rate, so this halves the delay of 48 kHz
 MOST_WAITING, USUAL_WAITING = 0.1, 0.05  # seconds in the pipe; less is prompter, more forgives a later block
 MOST_AHEAD, FASTEST = 0.5, 1.01  # seconds, and times real time; audio that came round again would run away
+PIPE_FRAMES = 2**14  # that a pipe holds; the rest of a longer block could only put off what follows
 MODULE = "module-pipe-source"
 _SAMPLE_BYTES = 4
 # The servers, and their versions, undo escapes in different ways. A look-alike needs none.
@@ -63,6 +64,7 @@ class PipeSource:
 
     def write(self, audio: np.ndarray) -> None:
         """Send ``(frames,)`` at `RATE`. It never waits: what nobody takes is dropped, the oldest first."""
+        audio = audio[-PIPE_FRAMES:]
         if not self._writing.acquire(blocking=False):
             return
         try:

@@ -37,14 +37,14 @@ class VoiceMix:
 
     def __init__(self, controls: Controls, sample_rate: int, channels: int) -> None:
         self._controls, self._rate = controls, sample_rate
-        self._gains = controls.virtual_mic_gains.copy()
+        self._gains = controls.now.virtual_mic_gains.copy()
         self._strongest = StrongestMicrophones(sample_rate, len(self._gains), channels)
         self._resampler, self._limiter = Resampler(1, RATE / sample_rate), np.array([[1.0, 0.0]])
 
     def process(self, stems: np.ndarray) -> np.ndarray:
         """``(stems, frames, channels)`` in, and ``(frames,)`` at `RATE` out, under full scale."""
         voices, mixed = np.ascontiguousarray(self._strongest.process(stems).T), np.zeros(stems.shape[1], np.float32)
-        _add_voices(voices, self._gains, self._controls.virtual_mic_gains, self._rate, mixed)
+        _add_voices(voices, self._gains, self._controls.now.virtual_mic_gains, self._rate, mixed)
         resampled = self._resampler.process(mixed[:, None])
         limited = np.empty((1 << len(resampled).bit_length(), 1), np.float32)
         store_limited(resampled, limited, 0, self._limiter, RATE)
@@ -75,7 +75,7 @@ class VirtualMicrophone:
         mix = VoiceMix(run.controls, run.sample_rate, channels)
         mix.process(np.zeros((stems, 1, channels), np.float32))  # loads the kernels
 
-        def tap(stems: np.ndarray, _background: np.ndarray) -> None:
+        def tap(stems: np.ndarray) -> None:
             self._fed_at = time.monotonic()
             self._source.write(mix.process(stems))
 

@@ -15,6 +15,12 @@ from rtbss.kernels.native import Mailbox, Slot, call, observe, publish, shared_n
 CHUNK = 1024  # the most frames that are handled at once; a longer period takes several rounds
 
 
+def unrolled(ring: np.ndarray, start: int, frames: int) -> np.ndarray:
+    """A copy of up to one lap of a ring ``(..., frames, channels)``, from frame `start` of the stream on."""
+    end = (start := start % ring.shape[-2]) + frames
+    return np.concatenate([ring[..., start:end, :], ring[..., : max(end - ring.shape[-2], 0), :]], axis=-2)
+
+
 class Ring(NamedTuple):
     """Float32 ``(frames, channels)`` between Python and the callback, which has `ended` for good if it caught up."""
 
@@ -40,8 +46,8 @@ class Ring(NamedTuple):
 
     def read(self, frames: int) -> np.ndarray:
         """The next frames that were recorded, up to this many."""
-        start = self.by_python[0]
-        block = self.memory[np.arange(start, min(start + frames, self.done_frames)) % len(self.memory)]
+        start = int(self.by_python[0])
+        block = unrolled(self.memory, start, min(frames, self.done_frames - start))
         self.advance(len(block))
         return block
 

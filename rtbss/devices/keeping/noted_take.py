@@ -1,6 +1,6 @@
 """A live take that ends with its turns and its profile beside it, as every result has them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,10 @@ from rtbss.storage.speakers import write_turns
 
 
 class NotedRecorder(Recorder):
-    """The `separator`'s profile is taken at the end, and `names` win over its own. The rest is for `Recorder`."""
+    """The `separator`'s profile and the `names`, which win over its own, are taken at the end.
+
+    The rest is for `Recorder`.
+    """
 
     def __init__(
         self,
@@ -24,12 +27,12 @@ class NotedRecorder(Recorder):
         folder: Path,
         sample_rate: int,
         *shape: Any,
-        names: Mapping[int, str] | None = None,
+        names: Callable[[], Mapping[int, str]] = dict,
         **options: Any,
     ) -> None:
         super().__init__(folder, sample_rate, *shape, **options)
         self._separator, self._rate = separator, sample_rate
-        self._names = names or {}
+        self._names = names
         self._meter: ActivityMeter | None = None
 
     def add_separated(self, stems: np.ndarray, background: np.ndarray) -> None:
@@ -44,8 +47,8 @@ class NotedRecorder(Recorder):
             with suppress(InputError):  # known filters leave no profile
                 if hasattr(self._separator, "profile"):  # nor need a separator of the user's own
                     profile = self._separator.profile()
-            names = profile.names if profile else {}
-            names = {stem: name for stem, name in names.items() if name not in self._names.values()} | {**self._names}
+            known, given = profile.names if profile else {}, self._names()
+            names = {stem: name for stem, name in known.items() if name not in given.values()} | {**given}
             if profile:  # an edit of the take finds the names there
                 profile.named({stem: names.get(stem) for stem in profile.sources}).save(stage(PROFILE))
             write_turns(stage, self.folder.name, dict(enumerate(self._meter.intervals() if self._meter else ())), names)

@@ -1,6 +1,7 @@
 """What both ways of the audio share, behind a buffer and inside the callback: the counts, and shedding work."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -16,11 +17,12 @@ if TYPE_CHECKING:
     from rtbss.streaming.separator import Separator
 
 LOAD_MEMORY_SECONDS = 1.0
+POLL_SECONDS = 0.008  # where no output waits for Python; longer saves processor time, and delays controls and taps
 
-Tap = Callable[[np.ndarray, np.ndarray], None]  # takes a block's stems and background
+Tap = Callable[[np.ndarray], object]  # takes a block's stems
 
 
-class AudioPath:
+class AudioPath(ABC):
     """It has no thread of its own, and never waits.
 
     Attributes:
@@ -32,6 +34,7 @@ class AudioPath:
         load: The share of real time that the path takes.
         active: Which stems sounded in the last block.
         notices: The separator's, so far.
+        poll_seconds: How long to rest after a `step` that left nothing waiting.
     """
 
     def __init__(
@@ -47,7 +50,7 @@ class AudioPath:
         self.monitor, self._shedder = Monitor(rate, separator.channels, controls), Shedder(separator.hop / rate)
         self._limit = math.inf if duration is None else max(1, round(duration * rate))
         self.frames = self.dropouts = self.dropped_frames = self.unseparated_frames = self.zero_frames = 0
-        self.load = 0.0
+        self.load, self.poll_seconds = 0.0, POLL_SECONDS
         self.taps: list[Tap] = []
         self.active = np.zeros(separator.stem_count, bool)
         self.notices: tuple[str, ...] = ()
@@ -78,22 +81,22 @@ class AudioPath:
         return self.frames >= self._limit
 
     @property
+    @abstractmethod
     def sounding(self) -> bool:
         """After `finish`, whether the outputs have yet to fall silent."""
-        raise NotImplementedError
 
+    @abstractmethod
     def step(self) -> bool:
         """Handle one block, and return whether more is waiting."""
-        raise NotImplementedError
 
     def maintain(self) -> None:
         """Call a few times a second."""
         if self._recorder:
             self._recorder.check()
 
+    @abstractmethod
     def finish(self) -> None:
         """Bring the take and the outputs to their end."""
-        raise NotImplementedError
 
     def state_latency(self) -> None:
         if output := self._interface.output:
@@ -104,6 +107,13 @@ class AudioPath:
         self.unseparated_frames += unseparated * len(audio)
         self.zero_frames = 0 if audio.any() else self.zero_frames + len(audio)
         self.heard |= not self.zero_frames
+
+    def _pass_on(self, stems: np.ndarray, active: np.ndarray) -> None:
+        self.active, self._found_anyone = active, self._found_anyone or bool(active.any())
+        if self.shed == Shed.SEPARATION:  # or a de-bled track would go on with its bleed
+            stems = np.zeros_like(stems)
+        for tap in self.taps:
+            tap(stems)
 
     def _weigh(self, seconds: float, busy_seconds: float, behind: bool) -> None:
         self.load += (busy_seconds - self.load * seconds) / max(LOAD_MEMORY_SECONDS, seconds)

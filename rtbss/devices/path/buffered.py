@@ -9,6 +9,7 @@ import numpy as np
 from rtbss.devices.controls import Controls
 from rtbss.devices.hosts.streams import Streams
 from rtbss.devices.keeping.recording_queue import RecordingQueue, silence
+from rtbss.devices.path import monitor, playback
 from rtbss.devices.path.base import AudioPath
 from rtbss.devices.path.delay import DelayKeeper
 from rtbss.devices.path.detour import Detour
@@ -23,6 +24,7 @@ from rtbss.streaming.alignment import LatencyTrim
 if TYPE_CHECKING:
     from rtbss.streaming.separator import Separator
 
+PROMPT_POLL_SECONDS = 0.001  # while an output waits; the rings cannot be waited on, and each look costs processor time
 MAX_BLOCK_SECONDS = 0.05  # taken at once while catching up
 BEHIND_SECONDS = 0.5  # a backlog that counts as lateness, even if no output shows it
 MAX_BACKLOG_SECONDS = 1.0  # less brings the outputs back sooner; more leaves fewer holes in recorded stems
@@ -51,6 +53,8 @@ class BufferedPath(AudioPath):
         `work_seconds` for a hop, and at most as long as the hop lasts.
         """
         super().__init__(interface, separator, controls, recorder, duration)
+        monitor.warm_up()
+        playback.warm_up()
         rate, self._columns = self._rate, columns
         self._detour, self._trim = Detour(separator), LatencyTrim(separator.latency)
         stream_in, stream_out = interface.input, interface.output
@@ -65,6 +69,7 @@ class BufferedPath(AudioPath):
             self._gaps = GapWatch(lambda: interface.now, rate, stream_in.latencies[0])
         work_seconds = min(work_seconds, separator.hop / rate)
         self.keeper = DelayKeeper(self._incoming, stream_in, out, work_seconds, buffer_ms) if out else None
+        self.poll_seconds = PROMPT_POLL_SECONDS if out else self.poll_seconds
         self._dropping = False
         self._max_block = round(MAX_BLOCK_SECONDS * rate)
         # With nobody listening there is no deadline but the ring's length.
@@ -98,23 +103,7 @@ class BufferedPath(AudioPath):
                 self._pass_over(before_the_gap)
                 self._fill_gap(lost)
             arrived = self._gaps.unbroken
-        if not (waiting := self._unread(arrived)):
-            return False
-        if waiting > self._max_backlog:
-            self._pass_over(arrived)
-            return False
-        began = self._interface.now
-        inputs = self._incoming.read(min(waiting, self._max_block))
-        if not (frames := len(inputs)):
-            return False
-        result = self._process(inputs, separate=self._shedder.shed < Shed.SEPARATION)
-        self._found_anyone = self._found_anyone or bool(result.active.any())
-        self._play(self.monitor.render(result, self.shed == Shed.SEPARATION))
-        for tap in self.taps:
-            tap(result.stems, result.background)
-        self.active, self.notices = result.active, result.notices or self.notices
-        self._follow_load(frames / self._rate, self._interface.now - began, waiting / self._rate)
-        return waiting > frames
+        return self._move(arrived)
 
     def maintain(self) -> None:
         """Recovers from a stall that outlasted the rings."""
@@ -126,13 +115,35 @@ class BufferedPath(AudioPath):
             self.keeper.follow_period()
 
     def finish(self) -> None:
-        """Send on what the separator still holds."""
+        """Send on what has arrived from a device, and what the separator still holds."""
+        if isinstance(self._incoming, Capture):
+            arrived = self._incoming.arrived
+            while self._move(arrived):
+                pass
         tail = self._push_out(self._separator.latency)
         self._record(self._silence(0), tail)
         audio = self.monitor.render(tail, self.shed == Shed.SEPARATION)
         audio *= np.minimum(np.arange(len(audio))[::-1] / (END_FADE_SECONDS * self._rate), 1)[:, None]
         delay = self.playback.resampler.delay if self.playback and self.playback.resampler else 0
         self._play(np.pad(audio, ((0, 2 * delay), (0, 0))))
+
+    def _move(self, arrived: int) -> bool:
+        """Take one block of the input before `arrived` to the outputs, and return whether more is waiting."""
+        if not (waiting := self._unread(arrived)):
+            return False
+        if waiting > self._max_backlog:
+            self._pass_over(arrived)
+            return False
+        began = self._interface.now
+        inputs = self._incoming.read(min(waiting, self._max_block))
+        if not (frames := len(inputs)):
+            return False
+        result = self._process(inputs, separate=self._shedder.shed < Shed.SEPARATION)
+        self._play(self.monitor.render(result, self.shed == Shed.SEPARATION))
+        self._pass_on(result.stems, result.active)
+        self.notices = result.notices or self.notices
+        self._follow_load(frames / self._rate, self._interface.now - began, waiting / self._rate)
+        return waiting > frames
 
     def _unread(self, until: int) -> int:
         return int(max(min(until - self._incoming.position, self._limit - self.frames), 0))

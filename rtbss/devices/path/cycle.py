@@ -103,7 +103,7 @@ class Cycle:
         return observe(self.trail.frames)
 
     def fade_to(self, targets: np.ndarray) -> None:
-        """Gains like those of `Controls`, which must not change afterwards."""
+        """Gains like those of `Desk`, which must not change afterwards."""
         if targets is not self._posted:
             self._posted = targets
             self._targets.post(targets)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rtbss.devices.controls import Controls
-from rtbss.devices.hosts.callback import CHUNK
+from rtbss.devices.hosts.callback import CHUNK, unrolled
 from rtbss.devices.hosts.streams import Stream, Streams
 from rtbss.devices.keeping.recording_queue import RecordingQueue, silence
 from rtbss.devices.path.base import AudioPath
@@ -18,6 +18,8 @@ from rtbss.streaming.stream import Compiled
 
 if TYPE_CHECKING:
     from rtbss.streaming.separator import Separator
+
+FOLLOW_SECONDS = 0.03  # of audio at once, unless a tap waits for it; less tells sooner who speaks, at more cost
 
 
 class DirectPath(AudioPath):
@@ -62,7 +64,9 @@ class DirectPath(AudioPath):
             self._follow(min(self._gaps.unbroken + self._separator.latency, arrived))
             self._gaps.accept(arrived)
             self._fill_gap(lost)
-        self._follow(self._gaps.unbroken)
+        unread = self._gaps.unbroken - self._separator.latency - self._position
+        if self.taps or unread >= FOLLOW_SECONDS * self._rate:
+            self._follow(self._gaps.unbroken)
         return False
 
     def maintain(self) -> None:
@@ -98,23 +102,20 @@ class DirectPath(AudioPath):
         frames = int(min(until - latency - self._position, self._limit - self.frames))
         if frames <= 0:
             return
-        start, self._position = self._position, self._position + frames
-        places = np.arange(max(start, self._position - len(trail.inputs)), self._position) % len(trail.inputs)
-        later = (places + latency) % len(trail.inputs)
-        inputs, stems, background = trail.inputs[places], trail.stems.take(later, axis=1), trail.background[later]
+        self._position += frames
+        start = self._position - (copied := min(frames, len(trail.inputs)))
+        inputs = unrolled(trail.inputs, start, copied)
+        stems, background = (unrolled(ring, start + latency, copied) for ring in (trail.stems, trail.background))
         # Only now is it known what the callback may have written over.
-        whole = min(max(self._position - (self._cycle.frames + CHUNK - len(trail.inputs)), 0), len(places))
+        whole = min(max(self._position - (self._cycle.frames + CHUNK - len(trail.inputs)), 0), copied)
         if whole < frames:
             self._fill_gap(frames - whole)
-            first = len(places) - whole
+            first = copied - whole
             inputs, stems, background = inputs[first:], stems[:, first:], background[first:]
         if self._recorder:
             self._recorder.add(inputs, stems, background)
-        for tap in self.taps:
-            tap(stems, background)
         self._count(inputs[:, self._columns], unseparated=self.shed == Shed.SEPARATION)
-        self.active = self._compiled.sounding(stems, background)
-        self._found_anyone = self._found_anyone or bool(self.active.any())
+        self._pass_on(stems, self._compiled.sounding(stems, background))
 
     def _fill_gap(self, lost: int) -> None:
         """Record silence for input that is lost, so that the take's time stays true."""

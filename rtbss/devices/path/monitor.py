@@ -92,12 +92,12 @@ class Monitor:
         strongest = self.microphones = StrongestMicrophones(sample_rate, len(controls.strips), channels)
         self.peaks = np.zeros(channels + len(controls.strips))
         self.clipped = np.zeros(channels)
-        gains = np.zeros_like(controls.gains)
+        gains = np.zeros_like(controls.now.gains)
         self.mixer = Mixer(gains, strongest.values, strongest.states, self.peaks, self.clipped, sample_rate)
 
     def targets(self, unseparated: bool) -> np.ndarray:
         """The gains that the controls ask for. What was set before the first sound needs no fade."""
-        targets = self._controls.unseparated_gains if unseparated else self._controls.gains
+        targets = self._controls.now.unseparated_gains if unseparated else self._controls.now.gains
         if not self._started:
             self.mixer.gains[:], self._started = targets, True
         return targets

@@ -11,22 +11,27 @@ from contextlib import ExitStack, contextmanager
 from rtbss.devices.hosts.streams import CHECK_SECONDS, Streams
 from rtbss.devices.path.base import AudioPath
 
-POLL_SECONDS = 0.001  # the rings cannot be waited on; shorter polls cost processor time
 WAIT_SLICE_SECONDS = 0.1  # on Windows, Ctrl-C is seen only between waits on a lock
 SWITCH_SECONDS = 0.0002  # how long another Python thread may keep the worker waiting, each time it pauses
+
+_found_intervals: list[float] = []  # by each run that is going; the first is the program's own
+_changing = threading.Lock()
 
 
 @contextmanager
 def prompt_interpreter() -> Iterator[None]:
     """Keep Python's own pauses short: the wait for the GIL, and garbage collection over all loaded code."""
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(SWITCH_SECONDS)
-    gc.freeze()
+    with _changing:
+        _found_intervals.append(sys.getswitchinterval())
+        sys.setswitchinterval(SWITCH_SECONDS)
+        gc.freeze()
     try:
         yield
     finally:
-        gc.unfreeze()
-        sys.setswitchinterval(interval)
+        with _changing:  # runs may end in any order
+            sys.setswitchinterval(_found_intervals.pop())
+            if not _found_intervals:
+                gc.unfreeze()
 
 
 class Worker:
@@ -73,7 +78,7 @@ class Worker:
                     path.maintain()
                     path.state_latency()
                 elif not path.step():
-                    time.sleep(POLL_SECONDS)
+                    time.sleep(path.poll_seconds)
         except OSError:  # a device or the disk failed, but the separator still has its last stems to give
             path.finish()
             raise

@@ -3,8 +3,11 @@
 import math
 import threading
 import time
+from collections import deque
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from select import select
+from socket import socket
 from typing import TYPE_CHECKING, Any, Self
 
 from rtbss.devices.remote import osc_addresses, osc_link
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
     from rtbss.devices.supervisor import Supervisor
 
 MESSAGES_PER_SECOND = 1000  # at most; a flood beyond it is dropped by the system, at no cost here
+ROUND_SECONDS = 0.02  # in which messages gather; shorter obeys sooner, and a moving fader then costs more
 SEND_SECONDS = 0.05  # between meters
 REPEAT_SECONDS = 1.0  # all state is sent again this often, for a controller that joins late
 POLL_SECONDS = 0.1
@@ -60,23 +64,25 @@ class OscRemote:
 
     def _listen(self) -> None:
         assert self._inlet
-        self._inlet.settimeout(POLL_SECONDS)
-        # Our own reports, sent to this port, would undo commands.
-        ourselves = {origin for outlet in self._outlets for origin in outlet.origins}
-        while not self._closing.wait(1 / MESSAGES_PER_SECOND):
-            try:
-                datagram, sender = self._inlet.recvfrom(osc_link.LARGEST_IN + 1)
-            except OSError:  # nothing came or, on Windows, too much
-                continue
-            try:
-                messages = [] if sender[:2] in ourselves else osc_link.unpack(datagram)
-            except InputError as error:
-                self._ignore(str(error))
-                continue
-            for count, message in enumerate(messages):
-                if count and self._closing.wait(1 / MESSAGES_PER_SECOND):
-                    return
-                self._handle(message)
+        self._inlet.setblocking(False)
+        waiting: deque[bytes] = deque()
+        while not self._closing.is_set():
+            if (waiting or select([self._inlet], [], [], POLL_SECONDS)[0]) and not self._closing.wait(ROUND_SECONDS):
+                with suppress(OSError):  # no more came or, on Windows, too much
+                    for _ in range(round(ROUND_SECONDS * MESSAGES_PER_SECOND)):
+                        waiting.extend(() if waiting else self._receive(self._inlet))
+                        if waiting:
+                            self._handle(waiting.popleft())
+
+    def _receive(self, inlet: socket) -> list[bytes]:
+        datagram, sender = inlet.recvfrom(osc_link.LARGEST_IN + 1)
+        if any(sender[:2] in outlet.origins for outlet in self._outlets):  # our own reports would undo commands
+            return []
+        try:
+            return osc_link.unpack(datagram)
+        except InputError as error:
+            self._ignore(str(error))
+            return []
 
     def _handle(self, message: bytes) -> None:
         address = None
