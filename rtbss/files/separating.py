@@ -15,7 +15,6 @@ from rtbss.files.passes import Passes, Progress
 from rtbss.files.pipe import RawInput
 from rtbss.files.settings import Settings
 from rtbss.files.wav_pipe import WavInput
-from rtbss.result import Separation
 from rtbss.storage.reading import PathLike, as_paths
 
 Input = PathLike | Sequence[PathLike] | RawInput | WavInput
@@ -63,13 +62,9 @@ def run_offline(job: Job, progress: Progress | None = None) -> Outcome:
 
 
 def _pieces(recording: AudioInput, job: Job, progress: Progress | None) -> Pieces:
-    def counted(piece: Separation) -> Separation:
-        passes.rendered(len(piece.background))
-        return piece
-
     settings, scratch = job.settings, None if recording.plain else job.folder
     with closing(Passes(recording.blocks, recording.frames, scratch, job.threads, progress)) as passes:
-        pieces = rtbss.separate_blocks(
+        for piece in rtbss.separate_blocks(
             passes.read,
             recording.sample_rate,
             settings.sources,
@@ -80,5 +75,7 @@ def _pieces(recording: AudioInput, job: Job, progress: Progress | None) -> Piece
             fixed_filters=settings.fixed_filters,
             max_sources=settings.max_sources,
             profile=settings.read_profile(),
-        )
-        yield from map(counted, pieces)
+        ):
+            passes.rendered(len(piece.background))
+            yield piece
+            del piece  # before the next is made

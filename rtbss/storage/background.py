@@ -9,6 +9,7 @@ from typing import Generic, Self, TypeVar
 import numpy as np
 
 BLOCKS_AHEAD = 16  # about a piece at 48 kHz; trades waiting against memory
+POLL_SECONDS = 0.2  # on Windows, a wait without an end ignores Ctrl-C
 
 Result = TypeVar("Result")
 Task = Generator[None, None, Result]  # it yields after each short step, where it can be stopped
@@ -27,8 +28,11 @@ class Tasks(Generic[Result]):
 
     def results(self) -> list[Result]:
         """Wait for all, or raise the first error."""
-        for worker in wait(self._workers, return_when=FIRST_EXCEPTION).done:
-            worker.result()
+        busy = set(self._workers)
+        while busy:
+            done, busy = wait(busy, POLL_SECONDS, FIRST_EXCEPTION)
+            for worker in done:
+                worker.result()
         return [self._results[number] for number in range(len(self._tasks))]
 
     def __enter__(self) -> Self:

@@ -1,5 +1,6 @@
 """Recordings on disk: one file or one per microphone, with a choice of channels and time."""
 
+import itertools
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -121,7 +122,10 @@ class Recording:
             return self._sources
         from rtbss.storage.together import aligned
 
-        tracks, notices = aligned(self._sources, (self._first + self._most) / self.sample_rate)
+        edges = itertools.accumulate((each.channels for each in self._sources), initial=0)
+        used = sorted(self._columns or range(self.channels))
+        columns = [[k - first for k in used if first <= k < end] for first, end in itertools.pairwise(edges)]
+        tracks, notices = aligned(self._sources, columns, (self._first + self._most) / self.sample_rate)
         self._choices += notices
         return tracks
 

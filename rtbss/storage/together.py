@@ -11,19 +11,22 @@ LATENCY_SECONDS = 0.1  # by which one recorder's own channel may lag, as a micro
 BEYOND_SECONDS = 120  # read past what is wanted, so that a track that starts at its very end shares enough sound
 
 
-def _lined_up(tracks: Sequence[Track], seconds: float) -> Lineup:
+def _lined_up(tracks: Sequence[Track], columns: Sequence[list[int]], seconds: float) -> Lineup:
     """By the first `seconds` of each, if that links them all."""
     with surveying(tracks, seconds=seconds) as survey:
-        lineup = Lineup(survey, [list(range(track.channels)) for track in tracks])
+        lineup = Lineup(survey, columns)
         if not (lineup.groups[1:] and max(map(survey.seconds, range(len(tracks)))) > seconds):
             lineup.check_one_take()
             return lineup
-    return _lined_up(tracks, math.inf)
+    return _lined_up(tracks, columns, math.inf)
 
 
-def aligned(tracks: Sequence[Track], seconds: float) -> tuple[list[Track], list[str]]:
-    """The tracks on one clock for the first `seconds`, and what to say of that. One recorder's stay as they are."""
-    survey = (lineup := _lined_up(tracks, seconds + BEYOND_SECONDS)).survey
+def aligned(tracks: Sequence[Track], columns: Sequence[list[int]], seconds: float) -> tuple[list[Track], list[str]]:
+    """The tracks on one clock, and what to say of that. One recorder's tracks stay as they are.
+
+    Only the given `columns` of each count, and only the first `seconds` are sure to be in step.
+    """
+    survey = (lineup := _lined_up(tracks, columns, seconds + BEYOND_SECONDS)).survey
     leaders = [lineup.leader(group) for group in lineup.groups]
     clocks = {number: clock for leader in leaders for number, clock in lineup.clocks(leader).items()}
     rates, reference = {track.sample_rate for track in tracks}, tracks[leaders[0]].name

@@ -169,6 +169,13 @@ def test_a_stretch_is_aligned_by_the_beginnings_alone_if_they_share_sound(tmp_pa
     assert stretch[:, 1].any() == (late < 4)
 
 
+def test_files_are_aligned_by_the_chosen_channels_alone(tmp_path, mix):
+    feed = np.random.default_rng(0).uniform(-0.1, 0.1, len(mix))  # one recorder has it a second later than its room
+    ours, theirs = np.c_[feed, mix[:, 0]], np.c_[mix[:, 1], np.roll(feed, RATE)]
+    paths = [save(tmp_path / "a.wav", ours, "FLOAT"), save(tmp_path / "b.wav", theirs, "FLOAT")]
+    np.testing.assert_array_equal(Recording(paths, channels=[2, 3]).read(), mix[:, :2])
+
+
 def test_each_track_comes_back_on_its_own_clock_and_untouched_where_it_is_alone(tmp_path, heard, mix):
     late = Recorder(4, 120, rate=11025).record(mix[:, 1], RATE)
     paths = [save(tmp_path / "a.wav", mix[: 20 * RATE, 0]), save(tmp_path / "b.flac", late, "PCM_16", 11025)]

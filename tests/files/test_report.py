@@ -63,6 +63,7 @@ def test_the_page_is_the_place_to_check_and_to_repair_a_result(tmp_path, monkeyp
         assert command[:4] == ["rtbss", "edit", ".", "--merge"]
 
         monkeypatch.chdir(folder)
+        monkeypatch.setattr(lanes, "BASE64_BYTES", 6000)  # the old sounds then come in pieces, as long ones do
         clips, make_clip = [], lanes.Clip
         monkeypatch.setattr(lanes, "Clip", lambda *arguments: clips.append(1) or make_clip(*arguments))
         assert run(*command[1:]).exit_code == 0
