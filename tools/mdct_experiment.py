@@ -53,7 +53,7 @@ def separate_from_oracle(mixture: np.ndarray, dry: np.ndarray, filters: np.ndarr
     """Images from the updates of ``"leglaive2017"``, started from an NMF of the true sources."""
     padded = np.pad(dry, ((0, 0), (SIZE, SIZE)))
     # The MDCT of the reversed signal is the MDST. With it, the power is as free of phase as the baseline's.
-    power = (mdct(padded, SIZE) ** 2 + mdct(padded[:, ::-1], SIZE)[:, ::-1] ** 2) / 2
+    power = (mdct(padded, SIZE)[:, :-1] ** 2 + mdct(padded[:, ::-1], SIZE)[:, -2::-1] ** 2) / 2
     nmf = fit_nmf(power, np.random.default_rng(0))
     clip, prior = WhitenedClip.of(mixture, filters, RATE), nmf.variance
     sources = SourceModel(Posterior(np.zeros_like(prior), prior, clip.mixture), prior, nmf)

@@ -6,11 +6,11 @@ It starts from the mixture and the given filters alone. docs/mdct.md has the upd
 import numpy as np
 
 from rtbss.methods.interface import Estimate, Finished, Fit, Frames, Method
+from rtbss.methods.mdct import silence
 from rtbss.models.gaussian.spatial import SpatialPosterior
 from rtbss.models.mdct.clip import KnownClip, cold_start
-from rtbss.models.mdct.mixing import synthesise
 from rtbss.models.mdct.published import fit_published
-from rtbss.transforms.mdct import frame_size
+from rtbss.transforms.mdct import frame_size, imdct
 
 FRAME_MS = 64  # the MDCT's hop, for the slides' 128 ms window
 ROUNDS = 24  # more gain little, at a fiftieth of a core each
@@ -19,16 +19,15 @@ FIXED_ROUNDS = 12  # of those, before the filters move: sources that are still m
 
 class Leglaive2017(Method):
     def fit(self, frames: Frames, previous: SpatialPosterior | None = None) -> Fit:
-        audio, count = frames.audio.astype(np.float32, copy=False), len(frames.active.stems)
+        audio = frames.audio.astype(np.float32, copy=False)
         clip = None if self.filters is None else KnownClip.of(audio, self.filters, self.sample_rate)
         if clip is None:
-            stems = np.zeros((count, *audio.shape), np.float32)
-            return Finished(Estimate(stems, stems[:, :, 0].copy()))
+            return Finished(silence(len(frames.active.stems), audio))
         whitened, size = clip.whitened, frame_size(FRAME_MS, self.sample_rate)
-        start, _ = cold_start(whitened, size, clip.lead, np.random.default_rng(self.seed))
+        start = cold_start(whitened, size, clip.lead, np.random.default_rng(self.seed))[0]
         noise = np.full(len(whitened.mixture), np.mean(whitened.mixture**2))  # at first nothing is explained
         fixed_rounds = ROUNDS if self.fixed_filters else FIXED_ROUNDS
         model, bound = fit_published(start, whitened.filters, noise, ROUNDS, fixed_rounds)
-        sources = synthesise(model.sources.posterior.mean)
+        sources = imdct(model.sources.posterior.mean)
         stems = clip.stems(sources, None if self.fixed_filters else model.filters - whitened.filters)
         return Finished(Estimate(stems, clip.dry(sources), bound=bound))

@@ -1,10 +1,10 @@
 """The time-domain method with known filters or blind."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import soxr
 from scipy.optimize import linear_sum_assignment
 
 from rtbss.methods.interface import Estimate, Finished, Fit, Frames, Method
@@ -12,7 +12,7 @@ from rtbss.methods.wiener import Wiener
 from rtbss.models.gaussian.spatial import SpatialPosterior
 from rtbss.models.mdct.blending import dominance
 from rtbss.models.mdct.clip import KnownClip, fit_sources
-from rtbss.models.mdct.refinement import refine_stems
+from rtbss.models.mdct.refinement import SPEECH_RATE, refine_stems
 from rtbss.signal.channels import Channels
 from rtbss.signal.levels import rank_microphones
 from rtbss.sources.survey import Survey, survey_clip
@@ -22,6 +22,7 @@ FRAME_MS = 32  # the MDCT's hop: longer resolves partials, shorter onsets
 CLEARLY_BETTER = 0.2  # the blind lead that overrules given filters: less would overrule good ones
 USUAL_OVERLAP = 0.15  # added to both overlaps, so that two nearly clean results are not told apart by chance
 BLIND_SECONDS = 3  # on less, blind stems can look well apart and be wrong
+BRIGHT = 0.03  # of the power: with more above the band of speech, as in music, one more octave is refined
 FAINTEST = 1e-4  # of the clip's level: a stem whose peak is lower is left as it is
 MISFIT = "the filters did not fit the audio, so it was separated blind; has a source or a microphone moved?"
 
@@ -45,9 +46,7 @@ class Mdct(Method):
     def fit(self, frames: Frames, previous: SpatialPosterior | None = None) -> Fit:
         frames = replace(frames, audio=frames.audio.astype(np.float32, copy=False))
         if self.filters is not None:
-            notices: list[str] = []
-            stems, dry = separate_known(frames.audio, self.sample_rate, self.filters, self.seed, notices.append)
-            return Finished(Estimate(stems, dry, tuple(notices)))
+            return Finished(separate_known(frames.audio, self.sample_rate, self.filters, self.seed))
         return _Blind(self, frames, previous)
 
 
@@ -60,41 +59,61 @@ class _Blind(Fit):
         self._stems = start.estimate(max(frames.active.stems) + 1).stems  # so that the spectra are freed by then
 
     def estimate(self, stem_count: int) -> Estimate:
-        stems = np.pad(self._stems, ((0, stem_count - len(self._stems)), (0, 0), (0, 0)))
-        return Estimate(*refine(self._audio, self._method.sample_rate, stems, self._method.seed))
+        stems, dry = self._stems, refine(self._audio, self._method.sample_rate, self._stems, self._method.seed)
+        if absent := stem_count - len(stems):
+            stems, dry = np.pad(stems, ((0, absent), (0, 0), (0, 0))), np.pad(dry, ((0, absent), (0, 0)))
+        return Estimate(stems, dry)
 
 
-def separate_known(
-    audio: np.ndarray, sample_rate: int, filters: np.ndarray, seed: int, notify: Callable[[str], None] | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Stems ``(sources, frames, channels)`` and dry sources ``(sources, frames)``.
+def separate_known(audio: np.ndarray, sample_rate: int, filters: np.ndarray, seed: int) -> Estimate:
+    """A dry source through its filter is its stem, but for leading delay beyond 10 ms, which it already has.
 
-    A dry source through its filter is its stem, but for leading delay beyond 10 ms, which it already has.
-    Where the filters do not fit the audio, they only name the sources, and `notify` is told so.
+    Where the filters do not fit the audio, they only name the sources, and a notice says so.
     """
     clip = KnownClip.of(audio, filters, sample_rate)
     if clip is None:
-        return np.zeros((len(filters), *audio.shape), np.float32), np.zeros((len(filters), len(audio)), np.float32)
+        return silence(len(filters), audio)
     sources = fit_sources(clip.whitened, frame_size(FRAME_MS, sample_rate), clip.lead, np.random.default_rng(seed))
-    stems = clip.stems(sources)
-    if (rival := blind_rival(clip.audio, sample_rate, stems)) and rival.lead >= CLEARLY_BETTER:
-        if notify:
-            notify(MISFIT)
-        stems, early = refine(clip.audio, sample_rate, rival.stems[rival.order], seed)
-        sources = np.stack([_before_room(*each) for each in zip(early, clip.room, strict=True)]) / clip.level
-    return stems, clip.dry(sources)
+    stems, rate = clip.stems(sources), min(sample_rate, SPEECH_RATE)
+    narrow = np.stack([soxr.resample(stem, sample_rate, rate) for stem in stems])
+    rival = blind_rival(soxr.resample(clip.audio, sample_rate, rate), rate, narrow)
+    if rival is None or rival.lead < CLEARLY_BETTER:
+        return Estimate(stems, clip.dry(sources))
+    if rate < sample_rate and not (rival := blind_rival(clip.audio, sample_rate, stems)):
+        return Estimate(stems, clip.dry(sources))
+    for stem, blind in zip(stems, rival.order, strict=True):
+        stem[:] = rival.stems[blind]
+    early = refine(clip.audio, sample_rate, stems, seed)
+    sources = np.stack([_before_room(*each) for each in zip(early, clip.room, strict=True)]) / clip.level
+    return Estimate(stems, clip.dry(sources), (MISFIT,))
 
 
-def refine(audio: np.ndarray, sample_rate: int, stems: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Better `stems`, with the same sum, and dry sources in time with each one's strongest microphone."""
-    stems, dry = stems.copy(), np.zeros(stems.shape[:2], np.float32)
+def silence(count: int, audio: np.ndarray) -> Estimate:
+    return Estimate(np.zeros((count, *audio.shape), np.float32), np.zeros((count, len(audio)), np.float32))
+
+
+def refine(audio: np.ndarray, sample_rate: int, stems: np.ndarray, seed: int) -> np.ndarray:
+    """Better `stems` in place, keeping their sum. Returns dry sources in time with each one's strongest microphone.
+
+    Above the band that is refined the stems stay as they are, and the dry sources are that microphone's.
+    """
+    dry = np.zeros(stems.shape[:2], np.float32)
     level = np.float32(np.sqrt(np.mean(np.square(audio, dtype=np.float64))))
     sounding = np.flatnonzero([np.abs(stem).max() > FAINTEST * level for stem in stems])
-    if len(sounding):
-        size, rng = frame_size(FRAME_MS, sample_rate), np.random.default_rng(seed)
-        images, sources = refine_stems(stems[sounding].mT / level, sample_rate, size, rng)
-        stems[sounding], dry[sounding] = level * images.mT, level * sources
-    return stems, dry
+    if not len(sounding):
+        return dry
+    rate = min(sample_rate, SPEECH_RATE)
+    if np.var(soxr.resample(audio / level, sample_rate, rate)) < (1 - BRIGHT) * np.var(audio / level):
+        rate = min(sample_rate, 2 * SPEECH_RATE)
+    spare = ((0, sample_rate // rate + 1), (0, 0))  # so that no frame is lost to rounding on the way down and up
+    narrow = np.stack([soxr.resample(np.pad(stems[k], spare) / level, sample_rate, rate).T for k in sounding])
+    refined = refine_stems(narrow, rate, frame_size(FRAME_MS, rate), np.random.default_rng(seed))
+    for k, stem, change, source in zip(sounding, narrow, *refined, strict=True):
+        strongest = rank_microphones(np.vecdot(stem, stem))[0]
+        wide = soxr.resample(level * np.vstack([change, source - stem[strongest]]).T, rate, sample_rate)[: len(audio)]
+        dry[k] = stems[k, :, strongest] + wide[:, -1]
+        stems[k] += wide[:, :-1]
+    return dry
 
 
 def blind_rival(audio: np.ndarray, sample_rate: int, stems: np.ndarray) -> Rival | None:

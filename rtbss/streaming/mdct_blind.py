@@ -8,18 +8,21 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import scipy.fft
 
 from rtbss.limits import MAX_LATENCY_MS
 from rtbss.methods.wiener import Wiener
-from rtbss.models.mdct.blending import blend, local_power
+from rtbss.models.mdct.blending import blend
 from rtbss.models.mdct.learning import filter_taps, first_dry, learn_filters, weight_size
-from rtbss.models.mdct.mixing import analyse
+from rtbss.models.mdct.refinement import SPEECH_RATE
+from rtbss.models.mdct.smoothing import local_power
 from rtbss.models.mdct.window import SHORTEST_MS, Layout, PreparedRoom, SlidingWindow, append
 from rtbss.streaming.engine import Engine, EngineSettings
 from rtbss.streaming.handover import HandOver
 from rtbss.streaming.reblocking import Reblocked
+from rtbss.transforms.mdct import mdct
 
-TRUST = 0.5  # in the window's images: less than on files, as they are rougher
+TRUST = 0.6  # in the window's images: less than on files, as they are rougher
 HISTORY_SECONDS = 10  # of stems to learn from: more gives better filters, but follows a move later
 PERIOD_SECONDS = 4  # between lessons: sooner costs more
 SETTLING_SECONDS = 3  # at the start, in which the front end's stems are too rough to learn from
@@ -35,7 +38,7 @@ class Lesson(NamedTuple):
 
 
 class LearnedRoom:
-    """Runs the window behind the front end, and corrects the front end's stems by it."""
+    """Runs the window behind the front end, and corrects the front end's stems by it, in the band of speech."""
 
     def __init__(
         self, settings: EngineSettings, latency_ms: float, front_end: Callable[[EngineSettings], Engine]
@@ -50,6 +53,7 @@ class LearnedRoom:
         # Where the two hops do not line up, this much of the front end's output waits in a queue.
         queued = self.front_end.hop - math.gcd(layout.hop, self.front_end.hop)
         self.layout = replace(layout, latency=left - queued)
+        self._narrow = self.layout.resampled(min(sample_rate, SPEECH_RATE))
         self._reblocked = Reblocked(self.front_end, settings, queued)
         self._front_stems = np.zeros((*shape, self.layout.rendered), np.float32)
         self._active = np.zeros((shape[0], self.layout.latency), bool)
@@ -61,7 +65,7 @@ class LearnedRoom:
     def forget(self) -> None:
         hops = HISTORY_SECONDS * self.layout.sample_rate // self.layout.hop
         self._history: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=hops)
-        filters = np.zeros((*self._shape, filter_taps(self.layout.sample_rate)), np.float32)
+        filters = np.zeros((*self._shape, filter_taps(self._narrow.sample_rate)), np.float32)
         self._lesson = Lesson(filters, np.zeros(0, int), None)
         self._hand_over.forget()
         self._window: SlidingWindow | None = None
@@ -69,20 +73,20 @@ class LearnedRoom:
 
     def advance(self, audio: np.ndarray, deadline: float) -> tuple[np.ndarray, np.ndarray]:
         """The newest stems ``(stems, channels, rendered)``, and which sound in the hop that is due."""
-        layout = self.layout
+        layout = self._narrow
         newest, active = self._reblocked.process(audio.T)
         self._front_stems, self._active = append(self._front_stems, newest), append(self._active, active)
+        stems, narrow = self._front_stems.copy(), _resample(self._front_stems, layout.rendered)
         if self._hops * layout.hop >= SETTLING_SECONDS * layout.sample_rate:
-            self._history.append((newest, active.max(axis=1)))
+            self._history.append((narrow[..., -layout.hop :].copy(), active.max(axis=1)))
         self._follow_learner()
-        stems, modelled = self._front_stems.copy(), self._lesson.modelled
         if self._window is not None:
-            rough = stems[modelled]
-            frames = [analyse(stem[:, -layout.hop - layout.size :], layout.size) for stem in rough]
-            powers = local_power(np.stack(frames)).sum(axis=1) + np.finfo(np.float32).tiny
-            images = self._window.advance(newest[modelled].sum(axis=0), deadline, powers / powers.sum(axis=0))
-            stems[modelled] = blend(rough, images, layout.size, TRUST)
-        return stems, self._active[:, : layout.hop].max(axis=1)
+            rough = narrow[self._lesson.modelled]
+            powers = local_power(np.linalg.norm(mdct(rough[..., -layout.hop - layout.size :], layout.size), axis=1))
+            powers += np.finfo(np.float32).tiny
+            images = self._window.advance(rough[..., -layout.hop :].sum(axis=0), deadline, powers / powers.sum(axis=0))
+            stems[self._lesson.modelled] += _resample(blend(rough, images, layout.size, TRUST), stems.shape[2])
+        return stems, self._active[:, : self.layout.hop].max(axis=1)
 
     def close(self) -> None:
         self._hand_over.close(wait=False)
@@ -93,7 +97,7 @@ class LearnedRoom:
         if lesson := self._hand_over.collect(self._hops):
             self._take(lesson)
         if self._hops % self._period == 0 and self._history and self._hand_over.ready and not self.front_end.frozen:
-            self._hand_over.start(self._hops, partial(_learn, list(self._history), self._lesson, self.layout))
+            self._hand_over.start(self._hops, partial(_learn, list(self._history), self._lesson, self._narrow))
 
     def _take(self, lesson: Lesson) -> None:
         if lesson.room is None:
@@ -101,8 +105,15 @@ class LearnedRoom:
         elif self._window is not None and np.array_equal(lesson.modelled, self._lesson.modelled):
             self._window.room = lesson.room
         else:
-            self._window = SlidingWindow(lesson.room, self.layout, self._seed)
+            self._window = SlidingWindow(lesson.room, self._narrow, self._seed)
         self._lesson = lesson
+
+
+def _resample(signals: np.ndarray, samples: int) -> np.ndarray:
+    """The same time in this many `samples`. Cosines mirror the ends, so unlike a filter this adds no latency."""
+    if samples == signals.shape[-1]:
+        return signals
+    return scipy.fft.idct(scipy.fft.dct(signals, norm="forward"), n=samples, norm="forward")
 
 
 def _learn(history: list[tuple[np.ndarray, np.ndarray]], last: Lesson, layout: Layout) -> Lesson:

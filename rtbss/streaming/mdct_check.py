@@ -7,10 +7,12 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import soxr
 
 from rtbss.limits import MAX_LATENCY_MS
 from rtbss.methods.mdct import CLEARLY_BETTER, MISFIT, blind_rival
 from rtbss.methods.wiener import Wiener
+from rtbss.models.mdct.refinement import SPEECH_RATE
 from rtbss.profile import Profile
 from rtbss.streaming.engine import Engine, EngineSettings
 from rtbss.streaming.handover import HandOver
@@ -44,7 +46,9 @@ class FilterCheck:
             -(-round(seconds * rate) // hop)
             for seconds in (FIRST_SECONDS + delay / rate, PERIOD_SECONDS, PATIENCE_SECONDS)
         )
-        self._history: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=self._period)
+        self._rate = min(rate, SPEECH_RATE)
+        self._resamplers = [soxr.ResampleStream(rate, self._rate, settings.channels) for _ in range(1 + settings.stems)]
+        self._history: deque[np.ndarray] = deque(maxlen=self._period)
         self._hand_over = HandOver[Verdict | None]("check", settings.learning, None if settings.realtime else patience)
         self._stand_in: Reblocked | None = None
         self._order = np.arange(settings.stems)
@@ -54,7 +58,8 @@ class FilterCheck:
 
     def step(self, audio: np.ndarray, stems: np.ndarray, active: np.ndarray) -> None:
         """Take in a hop and what the filters made of it, which is changed in place if they do not fit."""
-        self._history.append((audio.copy(), stems.copy()))
+        heard = zip(self._resamplers, (audio, *stems), strict=True)
+        self._history.append(np.stack([resampler.resample_chunk(signal) for resampler, signal in heard]))
         self._hops += 1
         if verdict := self._hand_over.collect(self._hops):
             self._take(verdict)
@@ -75,9 +80,9 @@ class FilterCheck:
         if self._stand_in:
             self._stand_in.engine.close()
 
-    def _judge(self, history: list[tuple[np.ndarray, np.ndarray]]) -> Verdict | None:
-        audio, stems = (np.concatenate(hops, axis=-2) for hops in zip(*history, strict=True))
-        rival = blind_rival(audio[: -self._delay], self._settings.sample_rate, stems[:, self._delay :])
+    def _judge(self, history: list[np.ndarray]) -> Verdict | None:
+        heard, delay = np.concatenate(history, axis=1), round(self._delay * self._rate / self._settings.sample_rate)
+        rival = blind_rival(heard[0, :-delay], self._rate, heard[1:, delay:])
         return Verdict(rival.lead, Profile.of(rival.survey, rival.posterior), rival.order) if rival else None
 
     def _take(self, verdict: Verdict) -> None:

@@ -1,4 +1,7 @@
-"""The orthogonal MDCT with a sine window. Frame n covers samples ``[n * size, (n + 2) * size)``."""
+"""The orthogonal MDCT with a sine window.
+
+Frame n covers samples ``[n * size, (n + 2) * size)``, so the last one's second half lies beyond the signal.
+"""
 
 from functools import cache
 
@@ -19,47 +22,51 @@ def sine_window(size: int) -> np.ndarray:
 
 
 def mdct(signals: np.ndarray, size: int) -> np.ndarray:
-    """Float32 ``(rows, (frames + 1) * size)`` to ``(rows, frames, size)``."""
-    folded = np.empty((len(signals), signals.shape[1] // size - 1, size), np.float32)
-    _fold(np.ascontiguousarray(signals), sine_window(size), folded)
+    """Float32 ``(..., frames * size)`` to ``(..., frames, size)``."""
+    folded = np.empty((*signals.shape[:-1], signals.shape[-1] // size, size), np.float32)
+    rows = folded.reshape(-1, *folded.shape[-2:])
+    _fold(np.ascontiguousarray(signals).reshape(rows.shape), sine_window(size), rows)
     return scipy.fft.dct(folded, 4, norm="ortho", overwrite_x=True)
 
 
 def imdct(coefficients: np.ndarray) -> np.ndarray:
-    """The adjoint of `mdct`, and its inverse but for the first and the last `size` samples."""
-    rows, frames, size = coefficients.shape
-    signals = np.zeros((rows, (frames + 1) * size), np.float32)
-    _unfold(scipy.fft.dct(coefficients, 4, norm="ortho"), sine_window(size), signals)
-    return signals
+    """The transpose of `mdct`, and its inverse but for the first `size` samples."""
+    *others, frames, size = coefficients.shape
+    folded = scipy.fft.dct(coefficients, 4, norm="ortho").reshape(-1, frames, size)
+    signals = np.empty_like(folded)
+    _unfold(folded, sine_window(size), signals)
+    return signals.reshape(*others, frames * size)
+
+
+# Samples that mirror each other in a block are rotated into the frame that ends there and the one that starts there.
+# An unsigned index needs no test for wrapping round, which would keep the loop from being vectorised.
 
 
 @kernel
-def _fold(signals: np.ndarray, window: np.ndarray, folded: np.ndarray) -> None:
+def _fold(blocks: np.ndarray, window: np.ndarray, folded: np.ndarray) -> None:
     rows, frames, size = folded.shape
-    half = size // 2
-    inner, outer = window[half:size], window[size + half :]
+    half, falling = size // 2, window[size:]
     for row in range(rows):
         for frame in range(frames):
-            a, b, c, d = signals[row, frame * size : (frame + 2) * size].reshape(4, half)
-            low, high = folded[row, frame].reshape(2, half)
+            block, starting = blocks[row, frame], folded[row, frame, half:]
+            ending = folded[row, frame - 1]
             for n in range(half):
-                low[n] = -c[half - 1 - n] * inner[n] - d[n] * outer[n]
-            for n in range(half):
-                high[n] = a[n] * window[n] - b[half - 1 - n] * window[size + n]
+                early, late = block[n], block[np.uintp(size - 1 - n)]
+                starting[n] = early * window[n] - late * falling[n]
+                ending[np.uintp(half - 1 - n)] = -early * falling[n] - late * window[n]
+        for n in range(half):  # the first block wrapped round to here
+            folded[row, frames - 1, n] = 0
 
 
 @kernel
-def _unfold(folded: np.ndarray, window: np.ndarray, signals: np.ndarray) -> None:
+def _unfold(folded: np.ndarray, window: np.ndarray, blocks: np.ndarray) -> None:
     rows, frames, size = folded.shape
-    half = size // 2
-    first, second, third, fourth = window.reshape(4, half)
+    half, falling, nothing = size // 2, window[size:], np.zeros(size, np.float32)
     for row in range(rows):
         for frame in range(frames):
-            a, b, c, d = signals[row, frame * size : (frame + 2) * size].reshape(4, half)
-            low, high = folded[row, frame].reshape(2, half)
+            block, starting = blocks[row, frame], folded[row, frame, half:]
+            ending = folded[row, frame - 1] if frame else nothing
             for n in range(half):
-                a[n] += high[n] * first[n]
-                d[n] -= low[n] * fourth[n]
-            for n in range(half):
-                b[n] -= high[half - 1 - n] * second[n]
-                c[n] -= low[half - 1 - n] * third[n]
+                started, ended = starting[n], ending[np.uintp(half - 1 - n)]
+                block[n] = started * window[n] - ended * falling[n]
+                block[np.uintp(size - 1 - n)] = -started * falling[n] - ended * window[n]

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy.signal import fftconvolve
 
-from rtbss.models.mdct.convolution import Convolver
+from rtbss.models.mdct.convolution import Convolver, Excitation
 from rtbss.models.mdct.em import start_sources
-from rtbss.models.mdct.mixing import Mixing, analyse, atom_energy, synthesise
+from rtbss.models.mdct.mixing import Mixing, atom_energy
 from rtbss.models.mdct.nmf import ACROSS_FREQUENCY, ACROSS_TIME, Nmf, local_prior, update_nmf
 from rtbss.models.mdct.posterior import Posterior, update_posterior
-from rtbss.models.mdct.published import PublishedModel, update_filters, update_published
+from rtbss.models.mdct.published import fit_published, update_filters
 from rtbss.models.mdct.whitening import band_power, chain, equaliser, spatial_whitener
 from rtbss.transforms.mdct import frame_size, imdct, mdct, sine_window
 from tools.synthetic import room_filters, talker
@@ -29,11 +29,11 @@ def test_mdct_is_orthogonal_and_reconstructs(rate):
     rng, size = np.random.default_rng(rate), frame_size(16, rate)
     assert 0.014 < size / rate <= 0.016
     coefficients, signals = normal(rng, 2, 5, size), normal(rng, 2, 6 * size)
-    np.testing.assert_allclose(mdct(imdct(coefficients), size), coefficients, atol=1e-5)
-    np.testing.assert_allclose(imdct(mdct(signals, size))[:, size:-size], signals[:, size:-size], atol=1e-5)
+    np.testing.assert_allclose(mdct(imdct(coefficients), size)[:, :-1], coefficients[:, :-1], atol=1e-5)
+    np.testing.assert_allclose(imdct(mdct(signals, size))[:, size:], signals[:, size:], atol=1e-5)
 
 
-@pytest.mark.parametrize(("taps", "samples", "start"), [(1, 5, 0), (40, 3000, 17), (700, 300, 250), (300, 5000, 900)])
+@pytest.mark.parametrize(("taps", "samples", "start"), [(1, 5, 0), (40, 3000, 17), (700, 300, 250), (300, 9000, 900)])
 def test_convolver_convolves(taps, samples, start):
     rng = np.random.default_rng(taps)
     filters, signals = normal(rng, 3, 2, taps), normal(rng, 3, samples)
@@ -41,6 +41,9 @@ def test_convolver_convolves(taps, samples, start):
     convolver = Convolver.of(filters, samples - start)
     np.testing.assert_allclose(convolver.apply_each(signals, start), expected, atol=1e-4)
     np.testing.assert_allclose(convolver.apply(signals, start), expected.sum(axis=0), atol=1e-4)
+    source, outputs = Excitation(signals[0], taps, start), normal(rng, 2, samples - start)
+    np.testing.assert_allclose(source.apply(filters[0]), expected[0], atol=1e-4)
+    assert np.vdot(source.adjoint(outputs), filters[0]) == pytest.approx(np.vdot(outputs, expected[0]), rel=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -58,7 +61,7 @@ def test_operator_and_adjoint_agree(seed):
 
 def test_atom_energy_is_close_to_the_direct_sum():
     size, response = 64, normal(np.random.default_rng(0), 300) * np.exp(-np.arange(300) / 60)
-    atoms = imdct(np.eye(size, dtype=np.float32)[:, None])
+    atoms = imdct(np.pad(np.eye(size, dtype=np.float32)[:, None], ((0, 0), (0, 1), (0, 0))))
     direct = np.sum(fftconvolve(atoms, response[None], axes=1) ** 2, axis=1)
     np.testing.assert_allclose(atom_energy(response, size)[2:-2], direct[2:-2], rtol=0.05)
 
@@ -67,13 +70,15 @@ def test_posterior_mean_matches_a_dense_solve():
     rng, shape = np.random.default_rng(0), (3, 5, 8)
     filters, mixture = normal(rng, 3, 2, 6), normal(rng, 2, 32)
     prior, noise = rng.uniform(0.1, 2, shape).astype(np.float32), np.array([0.5, 2.0])
-    atoms = synthesise(np.eye(40, dtype=np.float32).reshape(40, 5, 8))
+    atoms = imdct(np.eye(40, dtype=np.float32).reshape(40, 5, 8))
     heard = fftconvolve(atoms[None, :, None], filters[:, None], axes=3)[..., 8:40]
     matrix = heard.reshape(120, 64).astype(np.float64)
     weighted = matrix / noise.repeat(32)
     expected = np.linalg.solve(weighted @ matrix.T + np.diag(1 / prior.ravel()), weighted @ mixture.ravel())
 
-    posterior = update_posterior(np.zeros_like(prior), mixture, Mixing.of(filters, 8, 8, 32), prior, noise, 80)
+    posterior = Posterior(np.zeros_like(prior), prior, mixture)
+    for _ in range(80):  # steps this short would not get there, if each round forgot the last one's direction
+        posterior = update_posterior(posterior, Mixing.of(filters, 8, 8, 32), prior, noise, 1)
     np.testing.assert_allclose(posterior.mean.ravel(), expected, atol=1e-4)
     np.testing.assert_allclose(posterior.residual.ravel(), mixture.ravel() - expected @ matrix, atol=1e-3)
 
@@ -86,8 +91,7 @@ def test_free_energy_never_falls_with_the_published_prior(seed):
     mixture = Convolver.of(filters, 6400).apply(dry, 256)
     prior = np.full((3, 50, 128), mixture.var() / 3, np.float32)
     wrong = filters + 0.02 * normal(rng, *filters.shape)
-    model = PublishedModel(start_sources(mixture, prior, rng), wrong, mixture.var(axis=1))
-    energies = [(model := update_published(model)).free_energy for _ in range(20)]
+    model, energies = fit_published(start_sources(mixture, prior, rng), wrong, mixture.var(axis=1), 20, 0)
     assert np.diff(energies).min() > 0
     assert model.noise.max() < 0.1 * mixture.var()
     np.testing.assert_allclose(model.images.sum(axis=0) + model.sources.posterior.residual, mixture, atol=1e-4)
@@ -134,8 +138,3 @@ def test_whiteners_decorrelate_the_channels_and_level_the_spectrum():
     after = band_power(fftconvolve(coloured, equaliser(before)[None], axes=1).astype(np.float32), 8000)
     assert np.log(after).std() < 0.35 * np.log(before).std()
     assert after.mean() == pytest.approx(1, rel=0.2)
-
-
-def test_analysis_inverts_synthesis_but_for_the_unfinished_frame():
-    coefficients = normal(np.random.default_rng(0), 2, 6, 16)
-    np.testing.assert_allclose(analyse(synthesise(coefficients), 16)[:, :-1], coefficients[:, :-1], atol=1e-5)

@@ -2,6 +2,7 @@ import threading
 
 import numpy as np
 import pytest
+import soxr
 
 import rtbss
 from rtbss.methods.mdct import Mdct
@@ -38,12 +39,12 @@ def test_known_filters_come_within_3_db_of_offline(scene, streamed):
     assert image_sdr(scene.images, streamed).mean() > image_sdr(scene.images, offline).mean() - 3
 
 
-@pytest.mark.parametrize(("seed", "gap"), [(0, 2.9), (1, 5.3)])
-def test_known_filters_stay_near_offline_with_close_microphones_in_a_live_room(seed, gap):
+@pytest.mark.parametrize(("seed", "least", "least_offline"), [(0, 14, 17), (1, 16, 21.5)])
+def test_known_filters_separate_with_close_microphones_in_a_live_room(seed, least, least_offline):
     live = room(seed, rate=RATE, t60=0.5, width=0.08)
     offline = rtbss.separate(live.mixture, RATE, method="mdct", filters=live.filters).stems
-    streamed = stream(live.mixture, filters=live.filters)
-    assert image_sdr(live.images, streamed).mean() > image_sdr(live.images, offline).mean() - gap
+    assert image_sdr(live.images, offline).mean() > least_offline
+    assert image_sdr(live.images, stream(live.mixture, filters=live.filters)).mean() > least
 
 
 def test_output_is_causal_repeatable_and_free_of_the_block_size(scene, streamed):
@@ -111,8 +112,8 @@ class LeakyGuide:
 
     frozen = False
 
-    def __init__(self, images, latency_ms):
-        self.hop = self.delay = int(latency_ms * RATE / 2000) - 7
+    def __init__(self, images, settings):
+        self.hop = self.delay = int(settings.latency_ms * settings.sample_rate / 2000) - 7
         leaky = 0.7 * images + 0.3 * images[::-1]
         self.stems, self.done = np.pad(leaky, ((0, 1), (self.delay, RATE), (0, 0))), 0
 
@@ -127,19 +128,19 @@ class LeakyGuide:
         pass
 
 
-def guided(scene, realtime=False, latency_ms=256, between=lambda engine, second: None):
+def guided(scene, realtime=False, latency_ms=256, between=lambda engine, second: None, rate=RATE):
     """The engine's stems and its guide's, both in time with the scene."""
     guides = []
 
     def front_end(settings):
-        guides.append(LeakyGuide(scene.images, settings.latency_ms))
+        guides.append(LeakyGuide(scene.images, settings))
         return guides[0]
 
-    engine = MdctEngine(EngineSettings(Mdct(RATE), 2, 3, latency_ms, realtime), front_end)
+    engine = MdctEngine(EngineSettings(Mdct(rate), 2, 3, latency_ms, realtime), front_end)
     frames = len(scene.mixture) // engine.hop * engine.hop
     stems = np.zeros((3, frames, 2), np.float32)
     for start in range(0, frames, engine.hop):
-        between(engine, start / RATE)
+        between(engine, start / rate)
         engine.step(scene.mixture[start:][: engine.hop], stems[:, start:][:, : engine.hop], np.zeros(3, bool))
     engine.close()
     return stems[:, engine.delay :], guides[0].stems[:, guides[0].delay :][:, : frames - engine.delay]
@@ -159,14 +160,17 @@ def test_a_frozen_blind_stream_is_its_guide(duet, latency_ms):
     np.testing.assert_allclose(stems, guide, atol=1e-7)
 
 
-def test_a_blind_stream_corrects_its_guide_until_it_relearns(duet):
-    stems, guide = guided(duet, between=lambda engine, second: second > 3.5 and engine.relearn())
-    learned = slice(round(2.5 * RATE), round(3.2 * RATE))
+@pytest.mark.parametrize("rate", [RATE, 44100])
+def test_a_blind_stream_corrects_its_guide_until_it_relearns(duet, rate):
+    images = np.stack([soxr.resample(image, RATE, rate) for image in duet.images])
+    duet = duet._replace(mixture=images.sum(axis=0), images=images)
+    stems, guide = guided(duet, between=lambda engine, second: second > 3.5 and engine.relearn(), rate=rate)
+    learned = slice(round(2.5 * rate), round(3.2 * rate))
     ours, theirs = (image_sdr(duet.images[:, learned], each[:, learned]).mean() for each in (stems, guide))
     assert ours > theirs + 0.1
     assert not stems[2].any()
     np.testing.assert_allclose(stems.sum(axis=0), guide.sum(axis=0), atol=1e-5)
-    np.testing.assert_allclose(stems[:, 7 * RATE // 2 :], guide[:, 7 * RATE // 2 :], atol=1e-7)
+    np.testing.assert_allclose(stems[:, 7 * rate // 2 :], guide[:, 7 * rate // 2 :], atol=1e-7)
 
 
 def test_real_time_never_waits_for_the_learner(duet, monkeypatch):
@@ -212,6 +216,14 @@ def test_filters_that_do_not_fit_are_noticed_and_set_aside_until_they_fit_again(
     assert score(5, 10) > score(1, 4) + 3
     fitting = stream(there.mixture[13 * RATE :], filters=there.filters)
     assert image_sdr(fitting[:, -6000:-2048], stems[:, -6000 + 2048 :]).min() > 20
+
+
+def test_filters_that_do_not_fit_are_set_aside_at_a_high_rate_too():
+    rate = 24000
+    there, here = (room(0, seconds=6, sources=2, rate=rate, moved=moved) for moved in (0, 0.07))
+    stems = stream(here.mixture, rate, filters=there.filters)
+    before, after = (image_sdr(here.images[:, k * rate :][:, :rate], stems[:, k * rate :][:, :rate]) for k in (2, 5))
+    assert after.mean() > before.mean() + 3
 
 
 def test_filters_that_fit_are_left_alone():

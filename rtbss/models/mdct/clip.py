@@ -1,11 +1,12 @@
 """Fits MDCT sources to a whole clip, given the room."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.fft
 
-from rtbss.models.mdct.convolution import Convolver
+from rtbss.models.mdct.convolution import Convolver, images
 from rtbss.models.mdct.em import (
     SourceModel,
     even_prior,
@@ -15,17 +16,18 @@ from rtbss.models.mdct.em import (
     start_sources,
     update_sources,
 )
-from rtbss.models.mdct.mixing import Mixing, analyse, atom_energy, synthesise
+from rtbss.models.mdct.mixing import Mixing, atom_energy
 from rtbss.models.mdct.posterior import Posterior
 from rtbss.models.mdct.room import trim_room
 from rtbss.models.mdct.whitening import band_power, chain, equaliser, spatial_whitener
 from rtbss.signal.channels import Channels, products_of
+from rtbss.transforms.mdct import imdct, mdct
 
-ROUNDS = 22  # of EM: more cost time and gain little
-REFIT_ROUNDS = 8  # likewise, from a good guess
-STEPS = 4  # of conjugate gradients in each
+ROUNDS, STEPS = 22, 3  # of EM, and of conjugate gradients in each: more cost time and gain little
+REFIT_ROUNDS, REFIT_STEPS = 7, 2  # likewise, from a good guess
 FIRST_NOISE, LAST_NOISE = 0.1, 0.008  # least noise, of the whitened mixture: lowering it anneals the fit
 ANNEALING = 0.7  # share of the rounds over which it falls
+INVERSE_LENGTH = 2  # of the whitener's inverse, in its own lengths
 SKIP_MS = 3  # at the start, left out of the fit: the whitener turns an abrupt start into a loud click
 
 
@@ -46,17 +48,11 @@ class WhitenedClip:
         whitener = chain(spatial, np.eye(channels, dtype=np.float32)[..., None] * taps)
         return cls(Convolver.of(whitener, samples).apply(mixture), chain(filters, whitener), whitener, taps)
 
-    def unwhiten(self, images: np.ndarray) -> np.ndarray:
-        """Undo the whitener on ``(sources, channels, samples)``."""
-        samples = images.shape[-1]
-        size = scipy.fft.next_fast_len(samples + 4 * self.whitener.shape[-1], real=True)
-        inverse = np.linalg.inv(scipy.fft.rfft(self.whitener, size).T)
-        return np.stack(
-            [
-                scipy.fft.irfft(np.einsum("fij,jf->if", inverse, scipy.fft.rfft(image, size)), size)[:, :samples]
-                for image in images
-            ]
-        )
+    def unwhiten(self, signals: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """Undo the whitener on each ``(channels, samples)``."""
+        taps = scipy.fft.next_fast_len(INVERSE_LENGTH * self.whitener.shape[-1], real=True)
+        inverse = scipy.fft.irfft(np.linalg.inv(scipy.fft.rfft(self.whitener, taps).T).T, taps)
+        return map(Convolver.of(inverse, taps).apply, signals)
 
 
 @dataclass(frozen=True)
@@ -93,12 +89,14 @@ class KnownClip:
 
     def stems(self, sources: np.ndarray, whitened_change: np.ndarray | None = None) -> np.ndarray:
         """``(sources, frames, channels)``, from fitted `sources` and any change to the whitened filters."""
-        frames, start = len(self.audio), sources.shape[1] - len(self.audio)
-        images = Convolver.of(self.room[:, self.channels.kept], frames).apply_each(sources, start)
+        start, spread = sources.shape[1] - len(self.audio), self.level * self.channels.spread.T
+        stems = np.empty((len(sources), *self.audio.shape), np.float32)
+        for stem, image in zip(stems, images(sources, self.room[:, self.channels.kept], start), strict=True):
+            np.matmul(image.T, spread, out=stem)
         if whitened_change is not None:
-            whitened = Convolver.of(whitened_change, sources.shape[1]).apply_each(sources)
-            images += self.whitened.unwhiten(whitened)[..., start:]
-        return self.level * images.mT @ self.channels.spread.T
+            for stem, image in zip(stems, self.whitened.unwhiten(images(sources, whitened_change, 0)), strict=True):
+                stem += image[:, start:].T @ spread
+        return stems
 
     def dry(self, sources: np.ndarray) -> np.ndarray:
         """``(sources, frames)``, at the level that the filters as they were given need."""
@@ -121,14 +119,14 @@ def fit_sources(clip: WhitenedClip, size: int, lead: int, rng: np.random.Generat
     for progress in np.minimum(np.arange(1, ROUNDS + 1) / (ANNEALING * ROUNDS), 1):
         sources = update_sources(sources, mixing, noise, STEPS)
         noise = guarded_noise(sources.posterior.residual, power, FIRST_NOISE * (LAST_NOISE / FIRST_NOISE) ** progress)
-    return synthesise(sources.posterior.mean)
+    return imdct(sources.posterior.mean)
 
 
 def refit_sources(clip: WhitenedClip, dry: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
     """The dry sources, from a good guess at them. The filters are learned ones, so the noise stays high."""
-    mixing, mean = Mixing.of(clip.filters, size, 0, dry.shape[1]), analyse(dry, size)
+    mixing, mean = Mixing.of(clip.filters, size, 0, dry.shape[1]), mdct(dry, size)
     variance = FIRST_NOISE / source_gain(mixing, atom_energy(clip.equaliser, size))
     sources = resume_sources(Posterior(mean, variance, clip.mixture - mixing.apply(mean)), rng)
     for _ in range(REFIT_ROUNDS):
-        sources = update_sources(sources, mixing, np.full(len(clip.mixture), FIRST_NOISE), STEPS)
-    return synthesise(sources.posterior.mean)
+        sources = update_sources(sources, mixing, np.full(len(clip.mixture), FIRST_NOISE), REFIT_STEPS)
+    return imdct(sources.posterior.mean)

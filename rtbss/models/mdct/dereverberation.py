@@ -9,7 +9,8 @@ from rtbss.transforms.stft import Stft, from_tiles, to_tiles
 WINDOW_MS = 64
 PAST_FRAMES = 10  # that predict a frame's reverberation: more reach further, at the square of the cost
 MOST_CHANNELS = 4  # more predict little better, at the square of the cost
-PASSES = 2
+PASSES = 2  # each weights the frames by what the last one left
+STRIDE = 2  # between the frames that are learned from: neighbours overlap, and say much the same
 QUIET = 1e-3  # of a bin's mean power: quieter frames get no more weight than this
 RIDGE = 1e-4  # keeps the solve stable with silent or identical channels
 BATCH_BINS = 32  # solved at once, which bounds the memory
@@ -34,15 +35,19 @@ def _predict_away(heard: np.ndarray) -> np.ndarray:
     bins, _, frames = heard.shape
     padded = np.pad(heard, ((0, 0), (0, 0), (PAST_FRAMES, 0)))
     past = sliding_window_view(padded, frames, axis=2)[:, :, :PAST_FRAMES].reshape(bins, -1, frames)
-    conjugates = past.conj().mT, heard.conj().mT
-    early = heard
+    some_past, some = (np.ascontiguousarray(each[..., ::STRIDE]) for each in (past, heard))
+    conjugates, predictor = (
+        (some_past.conj().mT, some.conj().mT),
+        np.zeros((*heard.shape[:2], past.shape[1]), np.complex64),
+    )
     for _ in range(PASSES):
+        early = some - predictor @ some_past
         power = np.mean(early.real**2 + early.imag**2, axis=1, keepdims=True)
-        weighted = past * (1 / (power + QUIET * power.mean(axis=2, keepdims=True) + 1e-12))
+        weighted = some_past * (1 / (power + QUIET * power.mean(axis=2, keepdims=True) + 1e-12))
         gram = weighted @ conjugates[0]
-        gram += RIDGE * (np.abs(gram) + frames) * np.eye(past.shape[1], dtype=np.float32)
-        early = heard - np.linalg.solve(gram, weighted @ conjugates[1]).conj().mT @ past
-    return early
+        gram += RIDGE * (np.abs(gram) + some.shape[2]) * np.eye(past.shape[1], dtype=np.float32)
+        predictor = np.linalg.solve(gram, weighted @ conjugates[1]).conj().mT
+    return heard - predictor @ past
 
 
 def _merge(early: np.ndarray) -> np.ndarray:

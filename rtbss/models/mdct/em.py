@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import uniform_filter
 
-from rtbss.models.mdct.mixing import Mixing, analyse
+from rtbss.models.mdct.mixing import Mixing
 from rtbss.models.mdct.nmf import LEAST, Nmf, local_prior, update_nmf
 from rtbss.models.mdct.posterior import Posterior, update_posterior
+from rtbss.transforms.mdct import mdct
 
 WEAKEST_BAND = 0.01  # of a room's mean gain: under it, a band is not boosted to explain the mixture
 QUIETEST = 1e-6  # of the whitened mixture's power, the least variance to start from
 NMF_STEPS = 3  # for each E-step. They cost little beside it.
 NOISE_PER_RESIDUAL = 6  # more withstands noise and wrong filters, but stalls the fit on clean audio
-MOST_NOISE = 0.3  # of the whitened mixture's power
+MOST_NOISE = 0.2  # of the whitened mixture's power: more withstands wrong filters, but can stall the fit
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ def source_gain(mixing: Mixing, equaliser_gain: np.ndarray) -> np.ndarray:
 
 def even_prior(whitened: np.ndarray, mixing: Mixing, equaliser_gain: np.ndarray) -> np.ndarray:
     """Variances that share a whitened signal evenly among the sources."""
-    heard = np.square(analyse(whitened, len(equaliser_gain))).sum(axis=0)
+    heard = np.square(mdct(whitened, len(equaliser_gain))).sum(axis=0)
     heard = np.maximum(uniform_filter(heard, (3, 5)), np.float32(QUIETEST))
     gain = source_gain(mixing, equaliser_gain)
     return heard / (gain * len(gain))
@@ -73,8 +74,7 @@ def update_sources(
 
     The `published` prior is the NMF alone. Only under that is the free energy sure to rise.
     """
-    last = sources.posterior
-    posterior = update_posterior(last.mean, last.residual, mixing, sources.prior, noise, steps)
+    posterior = update_posterior(sources.posterior, mixing, sources.prior, noise, steps)
     power, nmf = posterior.power, sources.nmf
     for _ in range(NMF_STEPS):
         nmf = update_nmf(nmf, power)

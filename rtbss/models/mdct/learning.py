@@ -3,11 +3,10 @@
 import numpy as np
 import scipy.fft
 
-from rtbss.models.mdct.blending import local_power
-from rtbss.models.mdct.convolution import Convolver
+from rtbss.models.mdct.convolution import Excitation
 from rtbss.models.mdct.dereverberation import dereverberate
-from rtbss.models.mdct.mixing import analyse, synthesise
-from rtbss.transforms.mdct import frame_size
+from rtbss.models.mdct.smoothing import local_power
+from rtbss.transforms.mdct import frame_size, imdct, mdct
 
 FILTER_MS = 640  # longer follows more of the room's tail, at more cost
 LEAD_MS = 16  # of a filter before the direct sound, for microphones that hear a source sooner
@@ -19,7 +18,7 @@ OWN_ERROR = 0.003  # of a stem's power, its error where it sounds alone: less re
 MIXTURE_ERROR = 1e-3  # of the mixture's power, added to every stem's error
 FLOOR = 1e-4  # of a band's mean power, added too
 EMPTY_BAND = 1e-5  # of a stem's mean error, added last, so that empty bands do not take over the fit
-STEPS = 10  # of conjugate gradients on the filters
+STEPS = 8  # of conjugate gradients on the filters
 
 
 def lead_samples(sample_rate: int) -> int:
@@ -50,14 +49,14 @@ def learn_filters(
     The stems' level must be near 1.
     """
     size = weight_size(sample_rate)
-    powers = np.stack([local_power(analyse(stem, size)).mean(axis=0) for stem in stems])
+    powers = np.stack([local_power(mdct(stem, size)).mean(axis=0) for stem in stems])
     total = powers.sum(axis=0) + np.float32(1e-12)
     errors = powers * (1 + OWN_ERROR - powers / total) + MIXTURE_ERROR * total + FLOOR * total.mean(axis=0)
     errors += EMPTY_BAND * errors.mean(axis=(1, 2), keepdims=True)
     prior = _decaying_prior(sample_rate)
     if filters is None:
         filters = np.zeros((*stems.shape[:2], len(prior)), np.float32)
-    return np.stack([_regress(*each, prior) for each in zip(dry[:, None], stems, 1 / errors, filters, strict=True)])
+    return np.stack([_regress(*each, prior) for each in zip(dry, stems, 1 / errors, filters, strict=True)])
 
 
 def _decaying_prior(sample_rate: int) -> np.ndarray:
@@ -72,22 +71,19 @@ def _regress(
     dry: np.ndarray, stem: np.ndarray, weights: np.ndarray, response: np.ndarray, prior: np.ndarray
 ) -> np.ndarray:
     """Weighted least squares for one source's ``(channels, taps)`` response."""
-    taps, size, samples = len(prior), weights.shape[1], stem.shape[1]
-    shape = Convolver.of(response[None], samples)
-
-    def heard(response: np.ndarray) -> np.ndarray:
-        return Convolver.of(response[None], samples).apply(dry)
+    taps, size = len(prior), weights.shape[1]
+    source = Excitation(dry, taps)
 
     def pull(error: np.ndarray) -> np.ndarray:
-        return shape.correlate(dry, synthesise(analyse(error, size) * weights))[0]
+        return source.adjoint(imdct(mdct(error, size) * weights))
 
     # The preconditioner is the Toeplitz part, which is diagonal in frequency, tapered by the prior.
-    bands = np.sum(analyse(dry, size)[0] ** 2 * weights, axis=0)
+    bands = np.sum(mdct(dry, size) ** 2 * weights, axis=0)
     evidence = np.interp(np.linspace(0, size, taps + 1), np.arange(size) + 0.5, bands) + 1 / prior.max()
     evidence = evidence.astype(np.float32)
     taper = 1 / np.sqrt(1 + 1 / (prior * np.median(evidence)))
 
-    slope = pull(stem - heard(response)) - response / prior
+    slope = pull(stem - source.apply(response)) - response / prior
     direction, last_size = np.zeros_like(response), np.float32(np.inf)
     for _ in range(STEPS):
         scaled = taper * scipy.fft.irfft(scipy.fft.rfft(taper * slope, 2 * taps) / evidence)[:, :taps]
@@ -95,7 +91,7 @@ def _regress(
         if slope_size < 1e-6:
             break
         direction = scaled + slope_size / last_size * direction
-        bend = pull(heard(direction)) + direction / prior
+        bend = pull(source.apply(direction)) + direction / prior
         length = slope_size / np.vdot(direction, bend)
         response, slope, last_size = response + length * direction, slope - length * bend, slope_size
     return response

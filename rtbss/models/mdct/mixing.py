@@ -9,16 +9,6 @@ from rtbss.models.mdct.convolution import Convolver
 from rtbss.transforms.mdct import imdct, mdct, sine_window
 
 
-def synthesise(coefficients: np.ndarray) -> np.ndarray:
-    """Signals of ``frames * size`` samples. The last frame's second half lies beyond them."""
-    return imdct(coefficients)[:, : -coefficients.shape[-1]]
-
-
-def analyse(signals: np.ndarray, size: int) -> np.ndarray:
-    """The transpose of `synthesise`."""
-    return mdct(np.concatenate([signals, np.zeros((len(signals), size), np.float32)], axis=1), size)
-
-
 def autocorrelation(signals: np.ndarray, lags: int) -> np.ndarray:
     length = scipy.fft.next_fast_len(signals.shape[-1] + lags, real=True)
     return scipy.fft.irfft(np.abs(scipy.fft.rfft(signals, length)) ** 2, length)[..., :lags]
@@ -44,7 +34,7 @@ class Mixing:
         return cls(Convolver.of(filters, start + heard), atom_energy(filters, size), start)
 
     def apply(self, coefficients: np.ndarray) -> np.ndarray:
-        return self.room.apply(synthesise(coefficients), self.start)
+        return self.room.apply(imdct(coefficients), self.start)
 
     def adjoint(self, microphones: np.ndarray) -> np.ndarray:
-        return analyse(self.room.adjoint(microphones, self.start), self.energy.shape[-1])
+        return mdct(self.room.adjoint(microphones, self.start), self.energy.shape[-1])

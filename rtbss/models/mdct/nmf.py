@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rtbss.kernels.jit import kernel
+from rtbss.models.mdct.smoothing import smooth
 
 RANK = 16  # bases per source: more follow a voice closer, and its neighbours' leakage too
 ACROSS_TIME = 0.1  # each neighbouring frame's weight in the local power: steadier, but onsets smear
@@ -66,8 +67,8 @@ def retire(nmf: Nmf, power: np.ndarray, keep: float) -> Nmf:
 def local_prior(nmf: Nmf, power: np.ndarray) -> np.ndarray:
     """The geometric mean of the NMF and of the power around each coefficient."""
     prior = nmf.variance
-    _blend(prior, power, np.float32(ACROSS_TIME), np.float32(ACROSS_FREQUENCY))
-    return prior
+    prior *= smooth(power, ACROSS_TIME, ACROSS_FREQUENCY)
+    return np.sqrt(prior, out=prior)
 
 
 def _evidence(nmf: Nmf, power: np.ndarray) -> np.ndarray:
@@ -89,19 +90,3 @@ def _weigh(power: np.ndarray, variance: np.ndarray) -> np.ndarray:
             for f in range(len(given)):  # apart, so that no square of a tiny variance is ever formed
                 wanted[f] *= given[f]
     return weights
-
-
-@kernel
-def _blend(prior: np.ndarray, power: np.ndarray, time: np.float32, frequency: np.float32) -> None:
-    sources, frames, size = power.shape
-    row = np.empty(size + 2, np.float32)
-    now, here = np.float32(1 - 2 * time), np.float32(1 - 2 * frequency)
-    for j in range(sources):
-        for n in range(frames):
-            before, after = power[j, max(n - 1, 0)], power[j, min(n + 1, frames - 1)]
-            for f in range(size):
-                row[f + 1] = now * power[j, n, f] + time * (before[f] + after[f])
-            row[0], row[-1] = row[1], row[-2]
-            for f in range(size):
-                local = here * row[f + 1] + frequency * (row[f] + row[f + 2])
-                prior[j, n, f] = np.sqrt(prior[j, n, f] * local)

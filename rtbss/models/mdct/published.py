@@ -6,35 +6,29 @@ import numpy as np
 import scipy.fft
 from scipy.sparse.linalg import LinearOperator, cg
 
-from rtbss.models.mdct.convolution import Convolver
+from rtbss.models.mdct.convolution import Excitation
 from rtbss.models.mdct.em import SourceModel, update_sources
-from rtbss.models.mdct.mixing import Mixing, autocorrelation, synthesise
+from rtbss.models.mdct.mixing import Mixing, autocorrelation
 from rtbss.models.mdct.posterior import Posterior, expected_error, free_energy
-from rtbss.transforms.mdct import sine_window
+from rtbss.transforms.mdct import imdct, sine_window
 
-STEPS = 15  # of conjugate gradients in each E-step
-FILTER_STEPS = 20  # and in each Toeplitz system
+STEPS = 4  # of conjugate gradients in each E-step
+FILTER_STEPS = 8  # and in each Toeplitz system
 
 
 @dataclass(frozen=True)
 class PublishedModel:
-    """The sources, `filters` (a) and each channel's `noise` variance (σ²)."""
+    """The sources, `filters` (a) with their `mixing`, and each channel's `noise` variance (σ²)."""
 
     sources: SourceModel
     filters: np.ndarray
+    mixing: Mixing
     noise: np.ndarray
-
-    @property
-    def mixing(self) -> Mixing:
-        _, frames, size = self.sources.prior.shape
-        heard = self.sources.posterior.residual.shape[1]
-        return Mixing.of(self.filters, size, frames * size - heard, heard)
 
     @property
     def images(self) -> np.ndarray:
         """``(sources, channels, samples)``."""
-        mixing = self.mixing
-        return mixing.room.apply_each(synthesise(self.sources.posterior.mean), mixing.start)
+        return self.mixing.room.apply_each(imdct(self.sources.posterior.mean), self.mixing.start)
 
     @property
     def free_energy(self) -> float:
@@ -45,22 +39,22 @@ def fit_published(
     start: SourceModel, filters: np.ndarray, noise: np.ndarray, rounds: int, fixed_rounds: int
 ) -> tuple[PublishedModel, np.ndarray]:
     """The model after `rounds`, of which the first `fixed_rounds` keep the filters, and the free energy after each."""
-    model, energies = PublishedModel(start, filters, noise), np.zeros(rounds)
+    model, energies = PublishedModel(start, filters, _mixing(filters, start.posterior), noise), np.zeros(rounds)
     for done in range(rounds):
         model = update_published(model, learn_filters=done >= fixed_rounds)
         energies[done] = model.free_energy
     return model, energies
 
 
-def update_published(model: PublishedModel, *, learn_filters: bool = True) -> PublishedModel:
+def update_published(model: PublishedModel, *, learn_filters: bool) -> PublishedModel:
     """One round. The free energy never falls."""
     sources = update_sources(model.sources, model.mixing, model.noise, STEPS, published=True)
-    model = replace(model, sources=sources)
+    filters, mixing, posterior = model.filters, model.mixing, sources.posterior
     if learn_filters:
-        filters, posterior = update_filters(model.filters, sources.posterior)
-        model = replace(model, sources=replace(sources, posterior=posterior), filters=filters)
-    posterior = model.sources.posterior
-    return replace(model, noise=expected_error(posterior, model.mixing) / posterior.residual.shape[1])
+        filters, posterior = update_filters(filters, posterior)
+        mixing = _mixing(filters, posterior)
+    noise = expected_error(posterior, mixing) / posterior.residual.shape[1]
+    return PublishedModel(replace(sources, posterior=posterior), filters, mixing, noise)
 
 
 def update_filters(filters: np.ndarray, posterior: Posterior) -> tuple[np.ndarray, Posterior]:
@@ -71,17 +65,21 @@ def update_filters(filters: np.ndarray, posterior: Posterior) -> tuple[np.ndarra
     """
     taps = filters.shape[-1]
     filters, residual = filters.copy(), posterior.residual
-    signals = synthesise(posterior.mean)
+    signals = imdct(posterior.mean)
     start = signals.shape[1] - residual.shape[1]
-    room = Convolver.of(filters, residual.shape[1])
     for response, signal, variance in zip(filters, signals, posterior.variance, strict=True):
-        from_variance = _variance_autocorrelation(variance, taps)
+        source, from_variance = Excitation(signal, taps, start), _variance_autocorrelation(variance, taps)
         shrinkage = scipy.fft.rfft(response, 2 * taps) * scipy.fft.hfft(from_variance, 2 * taps)[: taps + 1]
-        slope = room.correlate(signal[None], residual, start)[0] - scipy.fft.irfft(shrinkage)[:, :taps]
+        slope = source.adjoint(residual) - scipy.fft.irfft(shrinkage)[:, :taps]
         change = _solve_toeplitz(autocorrelation(signal.astype(np.float64), taps) + from_variance, slope)
         response += change
-        residual = residual - Convolver.of(change[None], residual.shape[1]).apply(signal[None], start)
-    return filters, replace(posterior, residual=residual)
+        residual = residual - source.apply(change)
+    return filters, Posterior(posterior.mean, posterior.variance, residual)
+
+
+def _mixing(filters: np.ndarray, posterior: Posterior) -> Mixing:
+    (_, frames, size), heard = posterior.mean.shape, posterior.residual.shape[1]
+    return Mixing.of(filters, size, frames * size - heard, heard)
 
 
 def _variance_autocorrelation(variance: np.ndarray, taps: int) -> np.ndarray:

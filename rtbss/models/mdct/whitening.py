@@ -56,8 +56,10 @@ def without_dc(whitener: np.ndarray, sample_rate: int) -> np.ndarray:
 def band_power(signals: np.ndarray, sample_rate: int) -> np.ndarray:
     """The mean spectrum of `signals`, in the bands that `equaliser` takes."""
     bands = frame_size(EQUALISER_MS, sample_rate)
-    padded = np.pad(signals, ((0, 0), (0, 2 * bands)))
-    return np.square(mdct(padded[:, : max(2, signals.shape[1] // bands) * bands], bands)).mean(axis=(0, 1))
+    if signals.shape[1] < 2 * bands:
+        signals = np.pad(signals, ((0, 0), (0, 2 * bands - signals.shape[1])))
+    whole_frames = mdct(signals[:, : signals.shape[1] // bands * bands], bands)[:, :-1]
+    return np.square(whole_frames).mean(axis=(0, 1))
 
 
 def equaliser(spectrum: np.ndarray) -> np.ndarray:

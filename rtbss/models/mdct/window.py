@@ -7,7 +7,7 @@ import numpy as np
 
 from rtbss.models.mdct.convolution import Convolver
 from rtbss.models.mdct.em import SourceModel, even_prior, guarded_noise, rescale_sources, start_sources, update_sources
-from rtbss.models.mdct.mixing import Mixing, atom_energy, synthesise
+from rtbss.models.mdct.mixing import Mixing, atom_energy
 from rtbss.models.mdct.nmf import retire
 from rtbss.models.mdct.posterior import Posterior
 from rtbss.models.mdct.whitening import EQUALISER_MS, band_power, chain, equaliser, spatial_whitener, without_dc
@@ -19,7 +19,7 @@ SHORTEST_HOP, LONGEST_HOP = 2, 4  # frames of audio for each step: more is cheap
 SHORTEST_MS = 64  # of latency: a hop, and as much again to look ahead
 OLD_FRAMES = 4  # that stay open after their sound has gone out: more cost time and gain little
 ROUNDS = 3  # of EM in each step: more cost time and gain little
-STEPS = 4  # of conjugate gradients in each round
+STEPS, GUIDED_STEPS = 4, 3  # of conjugate gradients in each round; the second where the sources' shares are given
 LEAST_NOISE = 0.07  # of the whitened mixture: less fits closer, but needs more steps than a stream has
 SPECTRUM_SECONDS = 3  # over which the equaliser averages
 MEMORY_SECONDS = 1  # after which a frame's say in the NMF bases has fallen to 1/e
@@ -44,6 +44,12 @@ class Layout:
         """With about this many `hops` in the latency."""
         size = frame_size(np.clip(1000 * latency / sample_rate / FRAMES_AHEAD, *FRAME_MS), sample_rate)
         return cls(sample_rate, size, size * min(max(latency // size // hops, SHORTEST_HOP), LONGEST_HOP), latency)
+
+    def resampled(self, sample_rate: int) -> "Layout":
+        """The same frames at about this rate, or this layout at its own."""
+        size = frame_size(1000 * (self.size + 0.5) / self.sample_rate, sample_rate)
+        rate, latency = self.sample_rate * size // self.size, -(-self.latency * size // self.size)
+        return Layout(rate, size, self.hop // self.size * size, latency)
 
     @property
     def window(self) -> int:
@@ -127,11 +133,12 @@ class SlidingWindow:
 
         for _ in range(ROUNDS):
             sources = replace(sources, prior=np.minimum(sources.prior, ceiling))
-            sources = update_sources(sources, mixing, self._noise, STEPS)
+            sources = update_sources(sources, mixing, self._noise, STEPS if shares is None else GUIDED_STEPS)
             if time.monotonic() > deadline:
                 break
         power = np.mean(atom_energy(taps, len(spectrum)) * spectrum) / self._level
-        self._sources, self._noise = sources, guarded_noise(sources.posterior.residual, power, LEAST_NOISE)
+        older = sources.posterior.residual[:, : layout.window // 2]  # the newer half is unfinished, not noisy
+        self._sources, self._noise = sources, guarded_noise(older, power, LEAST_NOISE)
         dry = self._dry(sources.posterior.mean)
         return unit * room.images.apply_each(dry, dry.shape[1] - layout.rendered)
 
@@ -155,13 +162,15 @@ class SlidingWindow:
 
     def _dry(self, mean: np.ndarray) -> np.ndarray:
         dry = self._settled.copy()
-        dry[:, -self._layout.window :] += synthesise(mean)
+        dry[:, -self._layout.window :] += imdct(mean)
         return dry
 
     def _settle(self, mean: np.ndarray) -> np.ndarray:
         """Fix the oldest frames for good, and return the rest with silent new ones."""
         hop, size = self._layout.hop, self._layout.size
-        self._settled[:, -self._layout.window :][:, : hop + size] += imdct(mean[:, : hop // size])
+        oldest = mean[:, : hop // size + 1].copy()
+        oldest[:, -1] = 0
+        self._settled[:, -self._layout.window :][:, : hop + size] += imdct(oldest)
         self._settled = _shift(self._settled, hop)
         return _shift(mean, hop // size)
 
