@@ -117,6 +117,7 @@ def main() -> None:
     parser.add_argument("--responses", type=Path, help="measured responses, instead of simulated rooms")
     parser.add_argument("--script", choices=["steady", "conversation", "move"], default="steady")
     parser.add_argument("--table", action="store_true", help="one microphone 25 cm from each talker")
+    parser.add_argument("--filters", action="store_true", help="write each talker's response too")
     parser.add_argument("--t60", type=float, nargs=2, default=[0.2, 0.4])
     parser.add_argument("--noise-db", type=float, default=30, help="how far the noise is below the speech")
     parser.add_argument("--seconds", type=float, default=10)
@@ -132,6 +133,8 @@ def main() -> None:
             responses, about = simulated_room(rng, places, None if options.table else microphones, t60, options.rate)
         name = f"{number:03}_{responses[0].shape[1]}mics_{talkers}"
         write_scene(options.out / name, make_scene(rng, responses, options), about)
+        for talker, response in enumerate(responses if options.filters else [], 1):
+            soundfile.write(options.out / name / f"filter_{talker}.wav", response, options.rate, "FLOAT")
 
 
 if __name__ == "__main__":

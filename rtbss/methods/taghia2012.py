@@ -23,9 +23,9 @@ from rtbss.models.whitening import Whitening
 from rtbss.signal.channels import Channels
 from rtbss.signal.wiring import Change
 from rtbss.sources.survey import Survey
-from rtbss.transforms.grid import Grid
 
 CLASSES = 7  # that each bin starts from, as in the paper; or one more than the sources that were asked for
+GROUP_BANDS = 33  # fitted together until they converge, which bounds the memory: all of them at 16 kHz
 COUNTING_HZ = 4000.0  # the sources are counted on the bins below this
 TELLING_HZ = 190.0, 2000.0  # and those in this range vote, as echoes blur the others most
 LOUD = 0.8  # the quantile of a bin's power at which a point has half a vote; lower lets the echoes vote
@@ -55,12 +55,13 @@ class Taghia2012(Method):
         stft, rng = mask.stft(self.sample_rate), np.random.default_rng(self.seed)
         spectra, grid = stft.analyse(audio, COUNTING_HZ), stft.grid.below(COUNTING_HZ)
         whitened = Whitening.fit(spectra, 0).apply(spectra)
-        pruned, _ = _prune(whitened, grid, CLASSES, rng)
+        pruned, _ = _prune(whitened, grid.bins, CLASSES, rng)
         telling = (TELLING_HZ[0] < grid.frequencies) & (grid.frequencies < TELLING_HZ[1])
         power = tiles.untile(covariance.power(spectra))[telling]
         votes = power / (power + np.quantile(power, LOUD, axis=1, keepdims=True) + 1e-20)
         for count in range(CLASSES - 1, 1, -1):
-            variation = _variation(tiles.untile(_keep(count, pruned, whitened, grid, rng))[telling], votes)
+            aligned = align(_keep(count, pruned, whitened, grid.bins), grid, rng)
+            variation = _variation(tiles.untile(aligned)[telling], votes)
             if variation[0] > (LEAST_DIMENSION * variation[-1] if count > 2 else LEAST_BETWEEN_TWO):
                 return count
         return 1
@@ -70,8 +71,15 @@ class _Fit(StftFit):
     def __init__(self, method: Method, frames: Frames, previous: SpatialPosterior | None) -> None:
         super().__init__(frames, mask.stft(method.sample_rate), previous)
         count, grid, rng = len(frames.active.stems), self.stft.grid, np.random.default_rng(method.seed)
-        pruned, self._bound = _prune(self.whitened, grid, max(CLASSES, count + 1), rng)
-        self.shares = _keep(count, pruned, self.whitened, grid, rng)
+        shares, bounds = tiles.empty(*self.whitened.shape[:2], count), []
+        for first in range(0, grid.bands, GROUP_BANDS):
+            whitened = self.whitened[first : first + GROUP_BANDS]
+            bins = min(grid.bins - first * tiles.WIDTH, len(whitened) * tiles.WIDTH)
+            pruned, bound = _prune(whitened, bins, max(CLASSES, count + 1), rng)
+            shares[first : first + GROUP_BANDS] = _keep(count, pruned, whitened, bins)
+            bounds.append(bound)
+        self._bound = np.sum([np.pad(each, (0, max(map(len, bounds)) - len(each)), "edge") for each in bounds], axis=0)
+        self.shares = align(shares, grid, rng)
         if previous:
             self.shares = tiles.copy(self.shares[:, :, self._order_of(previous)])
         self._likeliest = self.shares.argmax(axis=2)[:, :, None, None]
@@ -97,17 +105,17 @@ class _Fit(StftFit):
         return linear_sum_assignment(np.einsum("bsijl,bkijl->sk", earlier, here), maximize=True)[1]
 
 
-def _prune(whitened: np.ndarray, grid: Grid, classes: int, rng: np.random.Generator) -> tuple[Iteration, np.ndarray]:
+def _prune(whitened: np.ndarray, bins: int, classes: int, rng: np.random.Generator) -> tuple[Iteration, np.ndarray]:
     """The fit from too many classes, and its bound after each round."""
-    return converge(variational_em(WatsonMixture, whitened, random_start(whitened, classes, rng)), grid.bins)
+    return converge(variational_em(WatsonMixture, whitened, random_start(whitened, classes, rng)), bins)
 
 
-def _keep(count: int, pruned: Iteration, whitened: np.ndarray, grid: Grid, rng: np.random.Generator) -> np.ndarray:
-    """Aligned responsibilities of each bin's heaviest classes, once those have taken over the others' points."""
+def _keep(count: int, pruned: Iteration, whitened: np.ndarray, bins: int) -> np.ndarray:
+    """The responsibilities of each bin's heaviest classes, once those have taken over the others' points."""
     heaviest = np.argsort(-pruned.counts, axis=1)[:, None, :count]
     kept = np.take_along_axis(pruned.responsibility, heaviest, axis=2) + np.float32(1e-4)
     start = tiles.copy(kept / kept.sum(axis=2, keepdims=True))
-    return align(converge(variational_em(WatsonMixture, whitened, start), grid.bins)[0].responsibility, grid, rng)
+    return converge(variational_em(WatsonMixture, whitened, start), bins)[0].responsibility
 
 
 def _variation(responsibility: np.ndarray, votes: np.ndarray) -> np.ndarray:

@@ -47,6 +47,13 @@ def test_2012_takes_a_given_count(sources):
     np.testing.assert_allclose(result.stems.sum(axis=0) + result.background, scene.mixture, atol=1e-6)
 
 
+def test_2012_at_a_rate_whose_bands_are_fitted_in_groups():
+    scene = room(1, 2, seconds=3, rate=24000, t60=0.2, width=1.0)
+    result = taghia(scene.mixture, 24000, sources=2)
+    assert image_sdr(scene.images, result.stems).mean() > 7
+    assert np.diff(result.bound).min() > 0
+
+
 def test_2012_keeps_each_talker_on_one_stem_through_a_long_recording(short_pieces):
     scene = room(2, seconds=26, rate=RATE, t60=0.2, width=1.0)
     gains = np.float32([1, 0, -0.3])
