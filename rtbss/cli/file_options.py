@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rtbss.cli import common
+from rtbss.interrupts import raising
 
 if TYPE_CHECKING:
     from rtbss.files import Outcome
@@ -72,7 +73,7 @@ def file_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @contextlib.contextmanager
 def working(description: str, bar: bool = True) -> Iterator[Callable[[float], object] | None]:
     """Show a progress bar if there is a terminal, and let SIGTERM tidy up as Ctrl-C does."""
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    previous = signal.signal(signal.SIGTERM, raising(SystemExit(128 + signal.SIGTERM)))
     try:
         common.announce_compilation()
         if not (bar and sys.stderr.isatty()):

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from rtbss.cli import COMMANDS
-from tests.recordings import RTBSS, save
+from tests.recordings import RTBSS, mixture, save
 
 KERNELS = """
 from rtbss.cli.common import announce_compilation
@@ -22,7 +22,7 @@ print(double(2), double(2.5))
 
 # Ctrl-C strikes while a module is imported: plainly, in code that makes another error of it, or in a callback.
 INTERRUPTED = """
-import runpy, signal, sys, time
+import runpy, signal, sys
 
 def plainly():
     signal.raise_signal(signal.SIGINT)
@@ -35,12 +35,29 @@ def as_another_error():
 
 def in_a_callback():
     type("Dropped", (), {"__del__": lambda _: plainly()})()
-    for _ in range(3000):
-        time.sleep(0.01)
 
 _, module, how, *sys.argv[1:] = sys.argv
 sys.addaudithook(lambda event, details: event == "import" and details[0] == module and globals()[how]())
 runpy.run_module("rtbss", run_name="__main__")
+"""
+
+# It strikes just after the compiler has taken its lock, which a thread then needs.
+LOCKED = """
+import signal, threading, time
+from llvmlite.binding import ffi
+from rtbss.interrupts import raising
+
+signal.signal(signal.SIGINT, raising(KeyboardInterrupt()))
+strikes = [signal.SIGINT]
+ffi.register_lock_callback(lambda: strikes and signal.raise_signal(strikes.pop()), lambda: None)
+try:
+    ffi.lib.LLVMPY_DisposeString(None)
+    for _ in range(3000):
+        time.sleep(0.01)
+except KeyboardInterrupt:
+    (other := threading.Thread(target=ffi.lib.LLVMPY_DisposeString, args=[None], daemon=True)).start()
+    other.join(10)
+    print("stuck" if other.is_alive() else "free")
 """
 
 
@@ -67,8 +84,12 @@ def test_the_files_layer_imports_nothing_heavy_before_a_job_needs_it():
 )
 def test_ctrl_c_during_the_imports_ends_the_run_quietly(tmp_path, module, how):
     with pytest.raises(subprocess.CalledProcessError) as ended:
-        python("-c", INTERRUPTED, module, how, "separate", save(tmp_path / "take.wav"), "-o", tmp_path)
+        python("-c", INTERRUPTED, module, how, "separate", save(tmp_path / "take.wav", mixture(8)), "-o", tmp_path)
     assert ended.value.stderr.strip() == "Aborted!"
+
+
+def test_ctrl_c_within_the_compiler_leaves_no_lock_held():
+    assert python("-c", LOCKED).stdout == "free\n"
 
 
 def test_compilation_is_announced_once_and_then_never_again(tmp_path):

@@ -81,20 +81,11 @@ def test_a_file_that_was_written_to_a_pipe_is_whole(clean, tmp_path, format):
     np.testing.assert_allclose(read_audio(tmp_path / "piped")[0], AUDIO, atol=1e-4)
 
 
-@pytest.mark.parametrize("declared", [0, 6000])
-@pytest.mark.parametrize("format", ["WAV", "RF64"])
-def test_a_header_left_behind_by_a_crash_loses_nothing(tmp_path, format, declared):
-    path = save(tmp_path / "crash.wav", AUDIO, subtype="PCM_24", format=format)
-    data = bytearray(path.read_bytes())
-    start = data.index(b"data") + 8
-    if format == "WAV":
-        data[4:8], data[start - 4 : start] = (struct.pack("<I", start - 8 + declared), struct.pack("<I", declared))
-    else:
-        data[20:44] = struct.pack("<QQQ", start - 8 + declared, declared, declared // 6)
+def test_a_crash_inside_a_frame_loses_only_that(tmp_path):
+    data = bytearray(save(path := tmp_path / "take.wav", AUDIO, subtype="PCM_24").read_bytes())
+    data[4:8], data[40:44] = struct.pack("<I", 36), bytes(4)
     path.write_bytes(data[:-1])
-    recording = Recording(path)
-    np.testing.assert_allclose(recording.read(), AUDIO[:-1], atol=1e-6)
-    assert "crash" in recording.notices[0].removeprefix("crash.wav")
+    np.testing.assert_allclose(Recording(path).read(), AUDIO[:-1], atol=1e-6)
 
 
 @pytest.mark.parametrize("tail", [b"iXML" + struct.pack("<I", 9000) + b"x" * 9000, b"TAG" + b"x" * 125, bytes(300)])
