@@ -78,8 +78,8 @@ def _method_rows(bench: Bench, workers: dict[str, Executor]) -> Iterator[list[st
             file = cells(Call("file", RATE, seconds, options), mix, truth)
             stream = cells(Call("stream", RATE, seconds, options), mix, truth) if traits.engine else none
             yield [f'`"{name}"`' + ", known filters" * known, *file, *stream]
-    call = Call("stream", 48_000, seconds, {"method": "mdct"})
-    yield ['`"mdct"` at 48 kHz', *none, *cells(call, at_rate(mix, 48_000), None)]
+    call = Call("stream", 48_000, 2 * seconds, {"method": "mdct"})  # it costs little until it has found the sources
+    yield ['`"mdct"` at 48 kHz, played twice', *none, *cells(call, at_rate(mix, 48_000), None)]
     mix, seconds = conversation(17, "each", 4, bench.seconds(40)).mix, bench.seconds(40)
     compile_kernels(bench.versions["rtbss"], "debleed")
     yield [
