@@ -30,6 +30,8 @@ DISPLACES = {
     "max_sources": ("sources",),
     "filters": ("profile", "save_profile"),
     "profile": ("filters",),
+    "debleed": ("sources",),
+    "no_debleed": ("reduction_db",),
 }
 
 
@@ -66,7 +68,8 @@ def typed(*names: str) -> list[str]:
 def without_displaced(options: dict[str, Any]) -> dict[str, Any]:
     """The options of the present command, less those of its setup file that would defeat the command line."""
     source = click.get_current_context().get_parameter_source
-    others = (other for name in typed(*DISPLACES) for other in DISPLACES[name])
+    given = [f"no_{name}" if options[name] is False else name for name in typed(*options)]
+    others = (other for name in given for other in DISPLACES.get(name, ()))
     return options | {other: None for other in others if source(other) == ParameterSource.DEFAULT_MAP}
 
 
@@ -124,7 +127,7 @@ def _as_typed(key: str, value: Any, option: click.Option, folder: Path) -> Any:
 
 
 def _beside(folder: Path, path: str) -> str:
-    return str(Path.home() / path[2:] if path.startswith(("~/", "~\\")) else folder / path)
+    return str(Path.home() / path[2:] if path[:2] in ("~", "~/", "~\\") else folder / path)
 
 
 def _strips(stems: Any, background: Any) -> "dict[Which, Fields]":

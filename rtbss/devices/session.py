@@ -2,6 +2,7 @@
 
 import atexit
 import math
+import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -46,7 +47,7 @@ class Session:
         debleed, reduction_db: Run `rtbss.Debleeder` instead. Stem k is then input k, cleaned, and the background is
             the bleed.
         make_separator: Called like `rtbss.Separator`, in its place.
-        settings: For `rtbss.Separator`. `filters` may also be the paths of filter files.
+        settings: For `rtbss.Separator`. `profile` and `filters` may also be the paths of their files.
 
     Attributes:
         controls: Solo, mute, gain and bypass.
@@ -87,6 +88,8 @@ class Session:
             make_separator = partial(track_separator, reduction_db=reduction_db)
         elif reduction_db is not None:
             raise InputError("--reduction limits what --debleed cuts, so it needs that")
+        if isinstance(settings.get("profile"), str | os.PathLike):
+            settings["profile"] = rtbss.Profile.load(settings["profile"])
         self.debleed, self._record, self._mono, self._format = debleed, record, mono or debleed, format
         self._duration, self._buffer_ms = duration, buffer_ms
         self._make_separator, self._settings = make_separator or rtbss.Separator, settings

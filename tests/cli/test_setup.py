@@ -53,6 +53,7 @@ def test_it_gives_what_the_command_line_would_with_paths_beside_the_file(options
     expected = options("", *typed.split(), *map(str, paths), "--osc-send", "9001", "--osc-send", "tablet:9000")
     strips = {1: {"gain_db": -3, "soloed": True, "name": "Zoë 👩\u200d🔬"}, "background": {"muted": True}}
     assert options(SETUP) == expected | {"strips": strips}
+    assert options("record = '~'")["record"] == Path.home()
     assert options("\ufeff" + SETUP.replace("\n", "\r\n")) == options(SETUP)
 
 
@@ -60,6 +61,9 @@ def test_the_command_line_wins(options):
     given = options(SETUP, "--max-sources", "4", "--no-mono", "--muted", "--record", "here", "--device", "umc")
     assert (given["max_sources"], given["mono"], given["muted"], given["record"]) == (4, False, True, Path("here"))
     assert (given["device"], given["input_device"], given["latency_ms"]) == ("umc", None, 8)
+    assert options("sources = 2", "--debleed")["sources"] is None
+    assert options("debleed = true\nreduction = 12", "--no-debleed")["reduction_db"] is None
+    assert options("reduction = 12", "--debleed")["reduction_db"] == 12
 
 
 @pytest.mark.parametrize("command", ["live", "node"])

@@ -134,6 +134,12 @@ def test_names_come_from_the_setup_or_else_the_profile_and_reach_the_turns(live,
     assert {line.split()[7] for line in (tmp_path / "take_001/turns.rttm").read_text().splitlines()} == {"Anna", "Cleo"}
 
 
+def test_a_run_in_python_takes_a_profile_by_its_path_as_the_command_does(tmp_path):
+    LEARNED.save(tmp_path / "room")
+    with Live(file=tones_in(tmp_path), default_output=False, make_separator=Learner, profile=tmp_path / "room") as run:
+        assert run.separator.given.sources.keys() == LEARNED.sources.keys()
+
+
 def test_a_setup_changes_only_what_it_names():
     controls = Controls(np.eye(3, 2))
     controls.mute("background")  # as in a mix of de-bled tracks

@@ -11,7 +11,8 @@ from rtbss.kernels.native import hold, observe
 
 STALL_SECONDS = 1.6  # shorter reports a dead device sooner; longer forgives a longer hiccup
 CHECK_SECONDS = 0.1  # how often `check` should be called
-SETTLE_CALLBACKS = 4  # enough to have seen the device's period
+WAKE_SECONDS = 5.0  # the same at the start, as an idle sound server or a wireless device takes seconds to get going
+SETTLE_CHECKS = 4  # that find new callbacks; a driver's first burst only fills its buffer
 CLOSE_SECONDS, CLOSE_LOST_SECONDS = 5.0, 0.2  # a stream whose server is gone may never close
 
 
@@ -23,12 +24,13 @@ class Stream(Callback):
         xruns: Overruns and underruns that the host reported.
         busy_seconds: That the callback has taken.
         late, late_frames: Callbacks that took longer than the host could wait, and their frames.
+        settled: Whether the audio has got going, so that the period is known.
     """
 
     def __init__(self, name: str, sample_rate: int) -> None:
         super().__init__(sample_rate)
         self.name = name
-        self.period = self.xruns = self.callbacks = self.late = self.late_frames = 0
+        self.period = self.xruns = self.late = self.late_frames = self._callbacks = self._lively_checks = 0
         self.busy_seconds = self._silent_for = 0.0
         self._checked_at = time.monotonic()
         self._release: Callable[[], None] | None = None
@@ -38,22 +40,27 @@ class Stream(Callback):
         """Frames that the driver adds, for each direction that is open (input first)."""
         raise NotImplementedError
 
+    @property
+    def settled(self) -> bool:
+        return self._lively_checks >= SETTLE_CHECKS
+
     def check(self) -> None:
         """Gather the callback's counts, and raise `DeviceError` if it no longer runs."""
         now, watch = time.monotonic(), self.wiring.watch
         callbacks = observe(watch.callbacks)
         # Capped, since time in which this process was suspended says nothing about the device.
         elapsed, self._checked_at = min(now - self._checked_at, 5 * CHECK_SECONDS), now
-        self._silent_for = self._silent_for + elapsed if callbacks == self.callbacks else 0.0
-        self.callbacks, self.period, self.xruns = callbacks, observe(self.wiring.period), observe(self.wiring.xruns)
+        self._silent_for = self._silent_for + elapsed if callbacks == self._callbacks else 0.0
+        self._lively_checks += callbacks != self._callbacks
+        self._callbacks, self.period, self.xruns = callbacks, observe(self.wiring.period), observe(self.wiring.xruns)
         self.busy_seconds, self.late, self.late_frames = (
             observe(watch.busy) / 1e9,
             observe(watch.late),
             observe(watch.late_frames),
         )
         self._check_host()
-        if self._silent_for > STALL_SECONDS:
-            raise DeviceError(f"lost {self.name}: it stalled, and gave no audio for {STALL_SECONDS:g} s")
+        if self._silent_for > (patience := STALL_SECONDS if self.settled else WAKE_SECONDS):
+            raise DeviceError(f"lost {self.name}: it stalled, and gave no audio for {patience:g} s")
 
     def state_latency(self, frames: int) -> None:
         """Tell the host how much later the outputs are than the inputs, if it wants to know."""
@@ -110,8 +117,8 @@ class Streams:
         return sum(sum(stream.latencies) / stream.sample_rate for stream in self._streams)
 
     def settle(self) -> None:
-        """Wait until the periods are known."""
-        while any(stream.callbacks < SETTLE_CALLBACKS for stream in self._streams):
+        """Wait until the audio flows."""
+        while any(not stream.settled for stream in self._streams):
             self.wait(CHECK_SECONDS / 5)
 
     def check(self) -> None:
