@@ -66,7 +66,7 @@ def measure(
         traffic = stack.enter_context(Traffic()) if osc else None
         command += traffic.options if traffic else []
         terminal = stack.enter_context(Terminal([*RTBSS, *command], server.environment, folder, (120, 40)))
-        terminal.until_it_shows("dropouts" if console else "later")
+        terminal.until_it_shows("dropouts" if console else "ms later")
         if node:
             figures["latency that it states, ms"] = 1000 * server.stated_latency("rtbss") / rate
             rig.patch("rtbss")
