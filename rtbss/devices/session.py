@@ -199,8 +199,9 @@ class Session:
     ) -> RecordingQueue:
         check_format(self._format, inputs)
         shape = new_take(Path(folder)), self.sample_rate, inputs, self.separator.stem_count, columns
+        controls = self.controls  # and not this run, which would then hold itself
         learner = None if self.debleed else self.separator  # its people are not the tracks
-        noted = NotedRecorder(learner, *shape, names=lambda: self.controls.names, mono=self._mono, format=self._format)
+        noted = NotedRecorder(learner, *shape, names=lambda: controls.names, mono=self._mono, format=self._format)
         recorder = RecordingQueue(noted)
         running.callback(recorder.close)
         if columns:

@@ -1,6 +1,7 @@
 """Runs that nobody watches: reconnecting, saving as they go, and JSON."""
 
 import json
+import weakref
 from dataclasses import replace
 from datetime import datetime
 from types import SimpleNamespace
@@ -138,6 +139,15 @@ def test_a_run_in_python_takes_a_profile_by_its_path_as_the_command_does(tmp_pat
     LEARNED.save(tmp_path / "room")
     with Live(file=tones_in(tmp_path), default_output=False, make_separator=Learner, profile=tmp_path / "room") as run:
         assert run.separator.given.sources.keys() == LEARNED.sources.keys()
+
+
+def test_runs_that_have_ended_do_not_pile_up(tmp_path):
+    options = {"file": tones_in(tmp_path), "record": tmp_path, "make_separator": StandIn}
+    with Live(**options) as run:
+        run.separator.owner, first = run, weakref.ref(run)  # a cycle, as a fault's traceback makes one
+    del run
+    with Live(**options):
+        assert first() is None
 
 
 def test_a_setup_changes_only_what_it_names():

@@ -22,9 +22,11 @@ _changing = threading.Lock()
 def prompt_interpreter() -> Iterator[None]:
     """Keep Python's own pauses short: the wait for the GIL, and garbage collection over all loaded code."""
     with _changing:
+        if not _found_intervals:
+            gc.collect()  # or what earlier runs left would be frozen too, again and again
+            gc.freeze()
         _found_intervals.append(sys.getswitchinterval())
         sys.setswitchinterval(SWITCH_SECONDS)
-        gc.freeze()
     try:
         yield
     finally:
