@@ -124,7 +124,7 @@ class Profile:
         """Write it, whole or not at all, as a NumPy archive without pickles (docs/python.md has the fields)."""
         people, posterior = self.sources.values(), self.posterior
         spatial = [posterior.sources[stem] for stem in self.sources]
-        anywhere = Directions.none(self.channels).with_diffuse()
+        anywhere = Directions.diffuse(self.channels)
         fields = {
             "level": posterior.level,
             "bin_hz": posterior.grid.bin_hz,

@@ -27,20 +27,37 @@ def core_count(wanted: int | None) -> int:
 def use_cores(count: int) -> Iterator[None]:
     """Let `share_rows` use `count` cores in this thread. Outside, it uses one."""
     with ThreadPoolExecutor(count, "rtbss-core") as pool:
-        token = _team.set((pool, count))
+        token = _team.set((pool, count) if count > 1 else None)
         try:
             yield
         finally:
             _team.reset(token)
 
 
+def on_cores(items: Iterator[Item], count: int) -> Iterator[Item]:
+    """`items`, each made with `use_cores`, which must not last into the caller's code."""
+    while True:
+        with use_cores(count):
+            item = next(items, None)
+        if item is None:
+            return
+        yield item
+
+
 def share_rows(rows: int, work: Callable[..., Any], *arguments: Any) -> None:
     """Call ``work(start, stop, *arguments)`` on ranges that together cover `rows`."""
-    pool, count = _team.get() or (None, 1)
+    if not (team := _team.get()):
+        work(0, rows, *arguments)
+        return
+    pool, count = team
     edges = [rows * part // count for part in range(count + 1)]
     ranges = [(start, stop) for start, stop in pairwise(edges[1:]) if stop > start]
-    others = [pool.submit(work, start, stop, *arguments) for start, stop in ranges] if pool else []
-    work(0, edges[1], *arguments)
+    others = [pool.submit(work, start, stop, *arguments) for start, stop in ranges]
+    token = _team.set(None)  # the other cores are busy
+    try:
+        work(0, edges[1], *arguments)
+    finally:
+        _team.reset(token)
     for other in others:
         other.result()
 
@@ -49,20 +66,19 @@ def work_ahead(
     work: Callable[[Item], Result], items: Iterable[Item], cores: int, several: bool
 ) -> Iterator[tuple[Item, Result]]:
     """Each item with its result, in order. Whole items side by side keep cores busier than shared rows do."""
-    at_once = min(cores, AT_ONCE) if several else 1
 
     def on_its_cores(item: Item) -> tuple[Item, Result]:
-        with use_cores(cores // at_once):
+        with use_cores(cores):
             return item, work(item)
 
-    if at_once == 1:
+    if cores == 1 or not several:
         yield from map(on_its_cores, items)
         return
-    with ThreadPoolExecutor(at_once, "rtbss-piece") as pool:
+    with ThreadPoolExecutor(AT_ONCE, "rtbss-piece") as pool:
         pending: deque[Future[tuple[Item, Result]]] = deque()
         for item in items:
             pending.append(pool.submit(on_its_cores, item))
-            if len(pending) > at_once:
+            if len(pending) > AT_ONCE:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

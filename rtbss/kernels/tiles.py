@@ -4,7 +4,9 @@ A tiled array is float32 ``(bands, ..., WIDTH)``: bin f is lane ``f % WIDTH`` of
 data is contiguous, so it stays in cache and splits between cores, and the lanes fill vector registers.
 """
 
+import ctypes
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,7 +18,7 @@ def empty(*shape: int) -> np.ndarray:
     """An unset ``(*shape, WIDTH)`` array that starts on a cache line."""
     size = math.prod(shape) * WIDTH
     memory = np.empty(size + _CACHE_LINE // 4, np.float32)
-    start = -memory.ctypes.data % _CACHE_LINE // 4
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % _CACHE_LINE // 4  # quicker than `.ctypes`
     return memory[start : start + size].reshape(*shape, WIDTH)
 
 
@@ -30,6 +32,11 @@ def full(value: float | np.ndarray, *shape: int) -> np.ndarray:
 def copy(array: np.ndarray) -> np.ndarray:
     """An aligned, contiguous float32 copy, as kernels need."""
     return full(array, *array.shape[:-1])
+
+
+def joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """The bands of all, one after another."""
+    return np.concatenate(arrays, out=empty(sum(map(len, arrays)), *arrays[0].shape[1:-1]))
 
 
 def bands(bins: int) -> int:

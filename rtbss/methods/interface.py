@@ -1,14 +1,15 @@
 """What every method is given, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from rtbss.models.gaussian.spatial import SpatialPosterior
+from rtbss.signal.blocks import Signals
 from rtbss.signal.channels import Channels
 from rtbss.signal.wiring import Change
 from rtbss.sources.parts import ActiveSources
@@ -18,7 +19,8 @@ from rtbss.transforms.stft import Stft
 
 WINDOW_MS = 256  # holds most of a room's response; longer blurs syllables together
 
-Pieces = Iterable[tuple[np.ndarray, int]]  # each one's audio, and its first frame
+# A pass over a recording: what a function makes of each piece's audio and first frame, in order but perhaps ahead.
+Pieces = Callable[[Callable[[np.ndarray, int], Any]], Iterable[Any]]
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,8 @@ class Frames:
 class Estimate(NamedTuple):
     """The parts of a `rtbss.Separation` that a method makes."""
 
-    stems: np.ndarray
-    dry: np.ndarray | None = None
+    stems: Signals
+    dry: Signals | None = None
     notices: tuple[str, ...] = ()
     bound: np.ndarray | None = None
 
@@ -104,12 +106,16 @@ class Method(ABC):
             return Survey.throughout(0, channels)
         return self._find_sources(pieces, channels, changes)
 
+    def survey_clip(self, audio: np.ndarray, channels: Channels) -> Survey:
+        """Of a recording that is one piece."""
+        return self.survey(lambda work: [work(audio, 0)], channels)
+
     @abstractmethod
     def fit(self, frames: Frames, previous: SpatialPosterior | None = None) -> Fit:
         """Fit frames in which somebody sounds. The `previous` posterior is the prior, and the result's takes it in."""
 
     def _find_sources(self, pieces: Pieces, channels: Channels, changes: Sequence[Change]) -> Survey:
         surveyor = Surveyor(self.stft, channels, self.sources, changes)
-        for audio, start in pieces:
-            surveyor.hear(audio, start)
+        for looks in pieces(surveyor.look):
+            surveyor.hear(looks)
         return surveyor.finish(self.known, self.by_microphone)

@@ -15,7 +15,7 @@ from rtbss.models.mdct.clip import KnownClip, fit_sources
 from rtbss.models.mdct.refinement import SPEECH_RATE, refine_stems
 from rtbss.signal.channels import Channels
 from rtbss.signal.levels import rank_microphones
-from rtbss.sources.survey import Survey, survey_clip
+from rtbss.sources.survey import Survey
 from rtbss.transforms.mdct import frame_size
 
 FRAME_MS = 32  # the MDCT's hop: longer resolves partials, shorter onsets
@@ -56,7 +56,7 @@ class _Blind(Fit):
     def __init__(self, method: Mdct, frames: Frames, previous: SpatialPosterior | None) -> None:
         start = Wiener(method.sample_rate).fit(frames, previous)
         self.posterior, self._method, self._audio = start.posterior, method, frames.audio
-        self._stems = start.estimate(max(frames.active.stems) + 1).stems  # so that the spectra are freed by then
+        self._stems = start.estimate(max(frames.active.stems) + 1).stems[:, :]  # so that the spectra are freed
 
     def estimate(self, stem_count: int) -> Estimate:
         stems, dry = self._stems, refine(self._audio, self._method.sample_rate, self._stems, self._method.seed)
@@ -124,14 +124,14 @@ def blind_rival(audio: np.ndarray, sample_rate: int, stems: np.ndarray) -> Rival
     channels = Channels.of(audio, sample_rate)
     if len(audio) < BLIND_SECONDS * sample_rate or len(channels.kept) < 2:
         return None
-    method = Wiener(sample_rate)
-    survey = survey_clip(audio, method.stft, channels, len(stems))
+    method = Wiener(sample_rate, len(stems))
+    survey = method.survey_clip(audio, channels)
     [parts] = survey.parts
     whole = max(parts, key=lambda part: sum(len(audio[span]) for span in part.spans), default=None)
     if whole is None or len(set(whole.active.stems)) < len(stems):
         return None
     fit = method.fit(Frames(audio, whole.channels, whole.active), whole.prior)
-    blind, size = fit.estimate(len(stems)).stems, frame_size(2 * FRAME_MS, sample_rate)
+    blind, size = fit.estimate(len(stems)).stems[:, :], frame_size(2 * FRAME_MS, sample_rate)
     if not blind.any(axis=(1, 2)).all():  # sources merged in one stem would dominate
         return None
     known_overlap, blind_overlap = (1 - dominance(audio.T, each.mT, size) + USUAL_OVERLAP for each in (stems, blind))

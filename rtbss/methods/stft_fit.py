@@ -8,6 +8,7 @@ import numpy as np
 
 from rtbss.kernels import tiles
 from rtbss.methods.interface import Estimate, Fit, Frames, Method
+from rtbss.methods.synthesis import Images, Synthesis
 from rtbss.models import covariance
 from rtbss.models.gaussian.spatial import SpatialCovariance, SpatialPosterior, on_all_channels, on_kept_channels
 from rtbss.models.whitening import Whitening
@@ -27,8 +28,8 @@ class StftFit(Fit):
         self.whitened = self.whitening.apply(self.spectra)
 
     @abstractmethod
-    def image(self, source: int) -> np.ndarray:
-        """The spectra of one source at the microphones."""
+    def images(self) -> Images:
+        """The sources at the microphones. They outlive the fit, so they should keep little of it."""
 
     @abstractmethod
     def covariances(self) -> tuple[np.ndarray, np.ndarray]:
@@ -54,7 +55,8 @@ class StftFit(Fit):
             on_all_channels(covariance.congruence(backward, tiles.copy(each)), channels) for each in self.covariances()
         )
         spatial = covariance.normalised(spatial, 0)
-        seconds = (self.shares**2).sum(axis=1)[:, :, None, None] * np.float32(self.hop_seconds) + 1e-6
+        own_frames = np.einsum("btkl,btkl->bkl", self.shares, self.shares)
+        seconds = own_frames[:, :, None, None] * np.float32(self.hop_seconds) + 1e-6
         sources = {
             stem: SpatialCovariance(tiles.copy(spatial[:, [source]]), seconds[:, [source]])
             for source, stem in enumerate(self.frames.active.stems)
@@ -63,11 +65,8 @@ class StftFit(Fit):
         return self._previous.followed_by(learned, self.frames.fresh) if self._previous else learned
 
     def estimate(self, stem_count: int) -> Estimate:
-        audio = self.frames.audio
-        stems = np.zeros((stem_count, *audio.shape), audio.dtype)
-        for source, stem in enumerate(self.frames.active.stems):  # a talker who moves is two sources on one stem
-            self.frames.channels.add_expanded(self.stft.synthesise(self.image(source), len(audio)), stems[stem])
-        return Estimate(stems)
+        audio, channels, stems = self.frames.audio, self.frames.channels, self.frames.active.stems
+        return Estimate(Synthesis(self.images(), stems, self.stft, channels, (stem_count, *audio.shape), audio.dtype))
 
 
 class StftMethod(Method):

@@ -14,6 +14,7 @@ from rtbss.kernels import tiles
 from rtbss.methods import mask
 from rtbss.methods.interface import Estimate, Fit, Frames, Method, Pieces
 from rtbss.methods.stft_fit import StftFit
+from rtbss.methods.synthesis import Images
 from rtbss.models import covariance
 from rtbss.models.gaussian.spatial import SpatialPosterior
 from rtbss.models.mixture.alignment import align
@@ -44,7 +45,7 @@ class Taghia2012(Method):
         """A long recording has the commonest count of its pieces."""
         if self.sources:
             return Survey.throughout(self.sources, channels)
-        counts = Counter(self._count(channels.reduce(audio)) for audio, _ in pieces)
+        counts = Counter(pieces(lambda audio, _: self._count(channels.reduce(audio))))
         return Survey.throughout(max(counts, key=lambda count: (counts[count], count)), channels)
 
     def _count(self, audio: np.ndarray) -> int:
@@ -82,10 +83,9 @@ class _Fit(StftFit):
         self.shares = align(shares, grid, rng)
         if previous:
             self.shares = tiles.copy(self.shares[:, :, self._order_of(previous)])
-        self._likeliest = self.shares.argmax(axis=2)[:, :, None, None]
 
-    def image(self, source: int) -> np.ndarray:
-        return self.spectra * (self._likeliest == source).astype(np.float32)
+    def images(self) -> Images:
+        return Images.masked(self.spectra, self.shares.argmax(axis=2).astype(np.int8), self.shares.shape[2])
 
     def covariances(self) -> tuple[np.ndarray, np.ndarray]:
         scatter = covariance.scatter(self.whitened, self.shares)

@@ -1,28 +1,34 @@
 """The default method: the local Gaussian model on long windows, guided by who sounds in each frame.
 
-It starts from what is known of the sources. Those that are known only by a direction start from labels.
+It starts from the shares that the sources' solos give, or from labels if some are known only by a direction.
 """
 
-from functools import cached_property
+import math
+from itertools import pairwise, starmap
 
 import numpy as np
 
 from rtbss.kernels import tiles
 from rtbss.methods.interface import Frames
 from rtbss.methods.stft_fit import StftFit, StftMethod
+from rtbss.methods.synthesis import Images
 from rtbss.models import covariance
-from rtbss.models.activity import VOTING_HZ, activity
+from rtbss.models.activity import VOTING_HZ, Vote
 from rtbss.models.gaussian.local_gaussian import LOADING, LocalGaussian, Prior
 from rtbss.models.gaussian.spatial import SpatialPosterior
 from rtbss.models.mixture.directions import Directions
+from rtbss.models.mixture.e_step import Classes, responsibilities
 from rtbss.models.mixture.labelling import first_guess
 from rtbss.transforms.stft import Stft
 
-# Rounds from labels, and from a posterior. More gain a little with many microphones, and lose with two.
-ROUNDS, GUIDED_ROUNDS = 16, 10
+# Rounds from labels, and from a posterior. More gain a little with two microphones, and lose with many.
+ROUNDS, GUIDED_ROUNDS = 16, 6
 STREAM_ROUNDS, STREAM_GUIDED_ROUNDS = 7, 2  # more give sharper filters than a short latency can realise
+# The part of the rounds that the bands up to each frequency get. The lowest say who sounds, which the others are told.
+EFFORT = {VOTING_HZ: 1, 8000.0: 2 / 3, np.inf: 1 / 3}
+TRUSTED_DIMENSIONS = 3.0  # to which the densities of a start are tempered: more is surer, and loses soft words
 STRAY_START = 0.2  # of a source's share: more lets a crowd's directions take speech
-FREE_ROUNDS = 2  # before the bins agree on who sounds
+FREE_ROUNDS = 1  # before the bins agree on who sounds
 PRIOR_SECONDS = 4.0  # the most that other frames count for: more ignores how people sit in these
 
 
@@ -39,50 +45,59 @@ class Wiener(StftMethod):
 class WienerFit(StftFit):
     def __init__(self, frames: Frames, stft: Stft, previous: SpatialPosterior | None, rounds: int) -> None:
         super().__init__(frames, stft, previous)
-        directions, count = frames.active.directions, len(frames.active.stems)
-        known, seconds = self.known()
-        prior = Prior(
-            covariance.normalised(known, LOADING), np.minimum(seconds, PRIOR_SECONDS) / np.float32(self.hop_seconds)
-        )
-        shares, spatial = self._start(known)
-        self.model = LocalGaussian.start(self.whitened, shares, spatial)
-        voting = stft.grid.below(VOTING_HZ).bands
+        count, (known, seconds) = len(frames.active.stems), self.known()
+        worth = np.minimum(seconds, PRIOR_SECONDS) / np.float32(self.hop_seconds)
+        prior = Prior(covariance.normalised(known, LOADING), worth) if previous else None
         # Where most are never heard alone, they sound at once, and a vote would silence whoever is softest.
-        take_turns = previous is not None and 2 * len(previous.sources) > count
-        for done in range(rounds):
-            self.model = self.model.updated(self.whitened, not directions.panned, prior if previous else None)
-            if take_turns and done >= FREE_ROUNDS:
-                self.model = self.model.guided(activity(self.model.shares(voting), stft.grid, self.hop_seconds))
+        # That is also the only time that a stream asks for a fit.
+        take_turns = not frames.stream and previous is not None and 2 * len(previous.sources) > count
+        shares, spatial = self._start(known, take_turns)
+        self.model = self._fitted(LocalGaussian.start(self.whitened, shares, spatial), prior, rounds, take_turns)
         self.shares = (self.model.shares() if previous else shares)[:, :, :count]
 
-    def _start(self, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _fitted(self, start: LocalGaussian, prior: Prior | None, rounds: int, take_turns: bool) -> LocalGaussian:
+        """Each range of bands by itself, from the lowest up."""
+        edges = [0, *(self.stft.grid.below(top_hz).bands for top_hz in EFFORT)]
+        vote = Vote.after(start[: edges[1]].shares(), self.stft) if take_turns else None
+        fitted, sounding = list[LocalGaussian](), None
+        for bands, effort in zip(starmap(slice, pairwise(edges)), EFFORT.values(), strict=True):
+            model, its_prior = start[bands], prior and Prior(*(each[bands] for each in prior))
+            for done in range(math.ceil(effort * rounds) if bands.stop > bands.start else 0):
+                if fitted and sounding is not None:
+                    model.guide(sounding**2)
+                model = model.updated(self.whitened[bands], not self.frames.active.directions.panned, its_prior)
+                if vote and not fitted and done >= FREE_ROUNDS:
+                    model.guide(sounding := vote.activity(model.shares()))
+            fitted.append(model)
+        return LocalGaussian.joined(fitted)
+
+    def _start(self, known: np.ndarray, take_turns: bool) -> tuple[np.ndarray, np.ndarray]:
         """The shares and the covariances of the sources, and then of the strays."""
         active, stft = self.frames.active, self.stft
         directed, count = len(active.directions), len(active.stems)
         spatial = np.concatenate([known, self._along(active.strays)], axis=1) if active.strays else known.copy()
-        shares = tiles.full(1 / count, *self.spectra.shape[:2], spatial.shape[1])
+        shares = tiles.full(1 / count, len(spatial), self.spectra.shape[1] if directed else 1, spatial.shape[1])
         shares[:, :, count:] *= STRAY_START
-        if directed:
-            guess = first_guess(self.frames.reduced, stft.sample_rate, active.directions)
-            labels = covariance.shares(stft.analyse(guess))
-            shares[:, :, :directed] = labels * (directed / count)
-            spatial[:, :directed] = (
-                self._along(active.directions)
-                if active.directions.panned
-                else covariance.scatter(self.whitened, labels, squared=True)
-            )
+        if not directed:
+            classes = Classes.of(spatial).tempered(TRUSTED_DIMENSIONS / spatial.shape[2])
+            return responsibilities(self.whitened, classes, shares) if take_turns else shares, spatial
+        guess = first_guess(self.frames.reduced, stft.sample_rate, active.directions)
+        labels = covariance.shares(stft.analyse(guess))
+        shares[:, :, :directed] = labels * (directed / count)
+        spatial[:, :directed] = (
+            self._along(active.directions)
+            if active.directions.panned
+            else covariance.scatter(self.whitened, labels, squared=True)
+        )
         return shares, spatial
 
     def _along(self, directions: Directions) -> np.ndarray:
         return covariance.congruence(self.whitening.forward, directions.covariance(self.stft.grid))
 
-    def image(self, source: int) -> np.ndarray:
-        return self.model.image(source, self.spectra, self.whitening, self._solved)
+    def images(self) -> Images:
+        model, spectra, whitening, solved = self.model, self.spectra, self.whitening, self.model.solve(self.whitened)
+        return Images(lambda source, frames: model.image(source, spectra, whitening, solved, frames), model.sounding())
 
     def covariances(self) -> tuple[np.ndarray, np.ndarray]:
         spatial, noise_amplitude = (self.model.spatial_covariance, self.model.amplitude[:, 0, -1, None, None, None])
         return spatial[:, : len(self.frames.active.stems)], spatial[:, -1:] * noise_amplitude**2
-
-    @cached_property
-    def _solved(self) -> np.ndarray:
-        return self.model.solve(self.whitened)

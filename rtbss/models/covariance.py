@@ -23,10 +23,9 @@ def trace(covariance: np.ndarray) -> np.ndarray:
 
 def normalised(covariance: np.ndarray, loading: float) -> np.ndarray:
     """Scaled to unit trace, with `loading` of it spread evenly. A zero matrix becomes a multiple of the identity."""
-    size = covariance.shape[2]
-    total = trace(covariance)[:, :, None, None]
-    loaded = covariance + (loading * total + TINY) / size * identity(size)
-    return tiles.copy(loaded / ((1 + loading) * total + TINY))
+    out = tiles.copy(covariance)
+    _normalise(out, float(loading))
+    return out
 
 
 def past_rounding(covariance: np.ndarray) -> np.ndarray:
@@ -120,6 +119,18 @@ def _congruence(matrix_: np.ndarray, covariance_: np.ndarray, out_: np.ndarray) 
                 conjugate[i, j, 0], conjugate[i, j, 1] = matrix[band, i, j, 0], -matrix[band, i, j, 1]
         for k in range(out.shape[1]):
             sandwich(conjugate, covariance[band, k], spare, out[band, k])
+
+
+@kernel
+def _normalise(matrices_: np.ndarray, loading: float) -> None:
+    matrices, size = lanes(matrices_), matrices_.shape[2]
+    for band in range(matrices.shape[0]):
+        for k in range(matrices.shape[1]):
+            matrix = matrices[band, k]
+            total = hermitian.trace(matrix)
+            for i in range(size):
+                matrix[i, i] += (loading * total + TINY) / size
+            hermitian.scale(1 / ((1 + loading) * total + TINY), matrix, matrix)
 
 
 @kernel

@@ -11,7 +11,7 @@ from rtbss.kernels.cores import core_count, use_cores, work_ahead
 from rtbss.methods.wiener import Wiener
 from rtbss.models.bleed.state import WINDOW_MS, BleedModel
 from rtbss.models.bleed.step import follow_bleed
-from rtbss.offline.pieces import Joiner, Piece, during, spans
+from rtbss.offline.pieces import Joiner, Piece, during
 from rtbss.offline.rendering import PieceRenderer
 from rtbss.offline.scan import Scan
 from rtbss.result import Debleeding
@@ -63,10 +63,10 @@ def debleed_blocks(
     """
     sample_rate, share = checks.check_rate(sample_rate), checks.check_reduction(reduction_db)
     cores = core_count(checks.check_threads(threads))
-    scan, method = Scan(read, sample_rate), Wiener(sample_rate, by_microphone=True)
+    scan, method = Scan(read, sample_rate, cores), Wiener(sample_rate, by_microphone=True)
     channels = scan.channels
     with use_cores(cores):
-        survey = method.survey(scan.stretches(), channels, scan.changes)
+        survey = method.survey(scan.map, channels, scan.changes)
     people = [(survey.people or {})[stem] for stem in range(survey.found)]
     owners = Owners.of(people, survey.room or RoomSound.unheard(len(channels.gains)), channels)
     separator, stft = PieceRenderer(method, len(people), gives_dry=False), Stft(sample_rate, WINDOW_MS, overlap=4)
@@ -74,7 +74,7 @@ def debleed_blocks(
     def bleed_of(job: tuple[Piece, list[Part]]) -> np.ndarray:
         audio, bleed = job[0].audio, np.zeros_like(job[0].audio)
         if owners.guests.any():  # no microphone has their voice to subtract, so they are separated first
-            stems = separator.render_piece(audio, job[1]).estimate.stems[owners.guests]
+            stems = separator.render_piece(audio, job[1]).estimate.stems[:, :][owners.guests]
             bleed = (stems * ~owners.keeps[owners.guests, None]).sum(axis=0)
             bleed *= _sounding(audio[:, owners.in_the_room], stft).all(axis=1, keepdims=True)
         if len(channels.kept) > 1:
@@ -84,10 +84,9 @@ def debleed_blocks(
     joiner, notices = Joiner(sample_rate), () if len(channels.kept) > 1 else (_NOTHING_TO_COMPARE,)
     kept, guests = owners.by_channel(), tuple(np.flatnonzero(owners.guests[owners.listed]).tolist())
     jobs = zip(scan.pieces(), survey.parts, strict=False)
-    for (piece, _), bleed in work_ahead(bleed_of, jobs, cores, several=scan.clip is None):
-        joiner.join(bleed[None], piece)
-        for span in spans(piece):
-            audio, taken = during(piece.audio[None], span)[0], during(bleed[None], span)[0]
+    for (piece, _), bleed in work_ahead(bleed_of, jobs, cores, scan.several):
+        for span, [taken] in zip(joiner.spans(piece), joiner.join(bleed[None], piece), strict=True):
+            audio = during(piece.audio[None], span)[0]
             yield Debleeding(audio - taken, taken, kept, int(owners.listed.sum()), guests, notices)
 
 

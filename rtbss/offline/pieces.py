@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rtbss.signal.blocks import Signals
+
 CELLS_PER_SECOND = 4
 PIECE_CELLS = 20 * CELLS_PER_SECOND  # longer learns the room a little better, and takes more memory
-LONGEST_CELLS = 31 * CELLS_PER_SECOND  # the last piece takes what is left, so that none is short
+PIECE_SAMPLES = 25_000_000  # of all channels, at most, which bounds the memory: 8 s at the highest limits
+LONGEST = 1.55  # pieces, that the last one may be: it takes what is left, so that none is short
 OVERLAP_CELLS = CELLS_PER_SECOND
 KEPT_SILENT_CELLS = 2  # of a digital silence; the rest is skipped, as it would crowd the sound out of a piece
-LONGEST_SILENT_SPAN = 1 << 18  # frames
+SPAN_SAMPLES = 1 << 19  # of all channels, that are finished at once unless that is under a second
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,9 @@ def cut(blocks: Iterable[np.ndarray], sample_rate: int) -> Iterator[Piece]:
 
     def piece(count: int, overlap: int) -> Piece:
         gaps = [((index + 1) * size, frames) for index, frames in enumerate(skipped[:count]) if frames]
-        return Piece(np.concatenate(cells[: count + overlap]), start, overlap * size, gaps)
+        audio = np.concatenate(cells[: count + overlap])
+        del cells[:count], skipped[:count]
+        return Piece(audio, start, overlap * size, gaps)
 
     for cell in _cells(blocks, size):
         silent = 0 if cell[0].any() or cell.any() else silent + 1
@@ -47,47 +52,53 @@ def cut(blocks: Iterable[np.ndarray], sample_rate: int) -> Iterator[Piece]:
             continue
         cells.append(cell)
         skipped.append(0)
-        if len(cells) > LONGEST_CELLS:
-            yield piece(PIECE_CELLS, OVERLAP_CELLS)
-            del cells[:PIECE_CELLS], skipped[:PIECE_CELLS]
-            start += PIECE_CELLS * size
+        count = min(PIECE_CELLS, PIECE_SAMPLES // (size * cell.shape[1]))
+        if len(cells) > LONGEST * count:
+            yield piece(count, OVERLAP_CELLS)
+            start += count * size
     if cells:
         yield piece(len(cells), 0)
 
 
-def spans(piece: Piece) -> Iterator[slice | int]:
-    """In order, the slices of a piece before its overlap, and the lengths of the silences between them."""
-    start, end = 0, len(piece.audio) - piece.overlap
-    for position, frames in piece.gaps:
-        yield slice(start, start := position)
-        yield from (min(LONGEST_SILENT_SPAN, frames - done) for done in range(0, frames, LONGEST_SILENT_SPAN))
-    if start < end:
-        yield slice(start, end)
-
-
-def during(signals: np.ndarray, span: slice | int) -> np.ndarray:
-    """What `signals` ``(sources, frames, ...)`` hold in one of the `spans`."""
-    if isinstance(span, slice):
-        return signals[:, span]
-    return np.zeros((len(signals), span, *signals.shape[2:]), signals.dtype)
-
-
 class Joiner:
-    """Cross-fades the signals ``(sources, frames, ...)`` of consecutive pieces."""
+    """Cross-fades the signals of consecutive pieces, and puts their silences back."""
 
     def __init__(self, sample_rate: int) -> None:
-        self._kept_silence = KEPT_SILENT_CELLS * (sample_rate // CELLS_PER_SECOND)
+        self._rate, self._kept_silence = sample_rate, KEPT_SILENT_CELLS * (sample_rate // CELLS_PER_SECOND)
         self._tail: np.ndarray | None = None
 
-    def join(self, signals: np.ndarray, piece: Piece) -> None:
-        """Change `signals` in place, so that all before the overlap is final."""
-        if self._tail is not None:
-            overlap = self._tail.shape[1]
-            fade = np.sin(np.linspace(0, np.pi / 2, overlap)).reshape(-1, *[1] * (signals.ndim - 2)) ** 2
-            signals[:, :overlap] = self._tail + fade * (signals[:, :overlap] - self._tail)
+    def spans(self, piece: Piece) -> Iterator[slice | int]:
+        """In order, short slices of a piece before its overlap, and the lengths of the silences between them."""
+        start, longest = 0, max(SPAN_SAMPLES // piece.audio.shape[1], self._rate)
+        for stop, silent in [*piece.gaps, (len(piece.audio) - piece.overlap, 0)]:
+            yield from (slice(first, min(first + longest, stop)) for first in range(start, stop, longest))
+            yield from (min(longest, silent - done) for done in range(0, silent, longest))
+            start = stop
+
+    def join(self, signals: Signals, piece: Piece) -> Iterator[np.ndarray]:
+        """The final signals in each of the `spans`. An array is changed in place."""
+        tail = self._tail
+        self._tail = self._faded(signals, piece, slice(len(piece.audio) - piece.overlap, len(piece.audio)), tail).copy()
+        for span in self.spans(piece):
+            yield self._faded(signals, piece, span, tail) if isinstance(span, slice) else during(signals, span)
+
+    def _faded(self, signals: Signals, piece: Piece, span: slice, tail: np.ndarray | None) -> np.ndarray:
+        part = signals[:, span]
+        if tail is not None and span.start < tail.shape[1]:
+            fade = np.sin(np.linspace(0, np.pi / 2, tail.shape[1], dtype=part.dtype)[span]) ** 2
+            earlier, later = tail[:, span], part[:, : len(fade)]
+            later[:] = earlier + fade.reshape(-1, *[1] * (part.ndim - 2)) * (later - earlier)
         for position, _ in piece.gaps:  # what rings ahead of the next sound must not land before the gap
-            signals[:, max(position - self._kept_silence, 0) : position] = 0
-        self._tail = signals[:, signals.shape[1] - piece.overlap :].copy()
+            part[:, max(position - self._kept_silence - span.start, 0) : max(position - span.start, 0)] = 0
+        return part
+
+
+def during(signals: Signals, span: slice | int) -> np.ndarray:
+    """What `signals` hold in one of a piece's spans."""
+    if isinstance(span, slice):
+        return signals[:, span]
+    nothing = signals[:, :0]
+    return np.zeros((len(nothing), span, *nothing.shape[2:]), nothing.dtype)
 
 
 def _cells(blocks: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
 from rtbss import checks, methods
 from rtbss.errors import InputError
-from rtbss.kernels.cores import core_count, use_cores
+from rtbss.kernels.cores import core_count, on_cores, use_cores
 from rtbss.models.gaussian.spatial import SpatialPosterior
-from rtbss.offline.pieces import Joiner, Piece, during, spans
+from rtbss.offline.pieces import Joiner, Piece, during
 from rtbss.offline.rendering import PieceRenderer, Rendering
 from rtbss.offline.reseating import Reseating
 from rtbss.offline.scan import Scan
@@ -101,9 +101,9 @@ def separate_blocks(
         >>> import rtbss
         >>> from rtbss.files.demo import demo_images
         >>> images, rate = demo_images()
-        >>> for part in rtbss.separate_blocks(lambda: np.array_split(images.sum(axis=0), 10), rate):
-        ...     print(len(part.stems))
-        3
+        >>> parts = rtbss.separate_blocks(lambda: np.array_split(images.sum(axis=0), 10), rate)
+        >>> {len(part.stems) for part in parts}
+        {3}
     """
     checks.check_settings(sources, method, filters is not None, fixed_filters)
     checks.check_most_sources(max_sources, sources)
@@ -113,7 +113,7 @@ def separate_blocks(
     sources = None if sources is None else int(sources)
     cores = core_count(checks.check_threads(threads))
 
-    scan = Scan(read, sample_rate, blind=filters is None)
+    scan = Scan(read, sample_rate, cores, blind=filters is None)
     channels, changes = _channels_to_fit(scan, sample_rate), scan.changes
     if filters is not None:
         filters = checks.check_filters(filters, sources, len(channels.gains))
@@ -123,10 +123,10 @@ def separate_blocks(
     known = profile.sources if profile else None
     chosen = methods.load(method)(sample_rate, sources, filters, seed, bool(fixed_filters), known)
     with use_cores(cores):
-        survey = chosen.survey(scan.stretches(), channels, changes)
+        survey = chosen.survey(scan.map, channels, changes)
         if max_sources and survey.found > max_sources:
             chosen = replace(chosen, sources=int(max_sources))
-            survey = chosen.survey(scan.stretches(), channels, changes)
+            survey = chosen.survey(scan.map, channels, changes)
     stem_count, notices = sources or survey.found, channels.notices()
     notices += tuple(
         f"channel {each.channel + 1} was muted, joined or changed, and was learned anew"
@@ -135,34 +135,30 @@ def separate_blocks(
     if survey.found < stem_count:
         notices += (f"only {survey.found} of the {sources} sources could be found; the other stems are silent",)
     renderer = PieceRenderer(chosen, stem_count, methods.METHODS[method].gives_dry)
-    rendered = renderer.render(scan.pieces(), survey.parts, cores, several=scan.clip is None)
-    parts = _parts(rendered, survey, sample_rate, notices)
+    rendered = renderer.render(scan.pieces(), survey.parts, cores, scan.several)
+    parts = _parts(rendered, survey, sample_rate, notices, cores)
     yield from parts if profile is None else map(Reseating(profile, survey, stem_count).apply, parts)
 
 
 def _parts(
-    rendered: Iterable[tuple[Piece, Rendering]], survey: Survey, sample_rate: int, notices: tuple[str, ...]
+    rendered: Iterable[tuple[Piece, Rendering]], survey: Survey, sample_rate: int, notices: tuple[str, ...], cores: int
 ) -> Iterator[Separation]:
     """Join the pieces, and put back their silences."""
     stem_joiner, dry_joiner, posterior, bound = Joiner(sample_rate), Joiner(sample_rate), None, None
     for piece, (estimate, learned) in rendered:
-        stem_joiner.join(estimate.stems, piece)
-        if estimate.dry is not None:
-            dry_joiner.join(estimate.dry, piece)
         posterior = reduce(
             SpatialPosterior.followed_by, learned, posterior or SpatialPosterior.blank(piece.audio.shape[1])
         )
         profile = None if survey.people is None else Profile.of(survey, posterior)
         notices += tuple(notice for notice in estimate.notices if notice not in notices)
         bound = _summed(bound, estimate.bound)
-        for span in spans(piece):
-            stems, dry = (
-                during(estimate.stems, span),
-                None if estimate.dry is None else during(estimate.dry, span),
-            )
+        all_stems = on_cores(stem_joiner.join(estimate.stems, piece), cores)
+        all_dry = repeat(None) if estimate.dry is None else dry_joiner.join(estimate.dry, piece)
+        for span, stems, dry in zip(stem_joiner.spans(piece), all_stems, all_dry, strict=False):
             background = during(piece.audio[None], span)[0] - stems.sum(axis=0)
             active = stems.max(axis=(1, 2)) > 0
             yield Separation(stems, background, sample_rate, active, dry, profile, notices, bound)
+        del piece, estimate, learned, all_stems, all_dry  # before the next piece is fitted
 
 
 def _summed(one: np.ndarray | None, other: np.ndarray | None) -> np.ndarray | None:
@@ -175,7 +171,7 @@ def _summed(one: np.ndarray | None, other: np.ndarray | None) -> np.ndarray | No
 
 def _channels_to_fit(scan: Scan, sample_rate: int) -> Channels:
     channels = scan.channels
-    if len(channels.kept) == 1 and not (scan.clip and len(scan.clip.audio) <= TOO_SHORT_SECONDS * sample_rate):
+    if len(channels.kept) == 1 and scan.frames > TOO_SHORT_SECONDS * sample_rate:
         cause = "its channels are identical" if np.count_nonzero(channels.gains) > 1 else "only one channel has signal"
         raise InputError(f"the audio is mono in effect: {cause}, and separation needs two different microphones")
     hearing = channels.without(scan.unrelated)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from rtbss.kernels.cores import work_ahead
 from rtbss.methods.interface import Estimate, Frames, Method
 from rtbss.models.gaussian.spatial import SpatialPosterior
 from rtbss.offline.pieces import Piece
-from rtbss.offline.splice import Splice
+from rtbss.offline.splice import Splice, Unspliced
 from rtbss.sources.parts import Part
 
 
@@ -32,23 +33,25 @@ class PieceRenderer:
         """In order. `several` are made at once, unless the method needs each one's posterior for the next."""
         jobs, several = zip(pieces, parts, strict=False), several and not self.method.needs_previous
         made = work_ahead(lambda job: self.render_piece(job[0].audio, job[1]), jobs, cores, several)
-        for (piece, _), rendering in made:
-            yield piece, rendering
+        return starmap(lambda job, rendering: (job[0], rendering), made)
 
     def render_piece(self, audio: np.ndarray, parts: list[Part]) -> Rendering:
         """What is in no part stays in the background."""
-        stems = np.zeros((self.stem_count, *audio.shape), audio.dtype)
-        whole, learned = Estimate(stems, np.zeros(stems.shape[:2], audio.dtype) if self.gives_dry else None), []
+        made: list[tuple[Splice, Estimate]] = []
+        learned = []
         for part in (part for part in parts if part.active.stems):
             splice = Splice.of(audio, part.spans, self.method.sample_rate, at_steps=self.method.filters is None)
-            frames = Frames(splice.take(audio), part.channels, part.active)
-            fit = self.method.fit(frames, part.prior or self._previous)
+            fit = self.method.fit(Frames(splice.take(audio), part.channels, part.active), part.prior or self._previous)
             if self.method.needs_previous:
                 self._previous = fit.posterior
-            estimate = fit.estimate(self.stem_count)
-            splice.put(estimate.stems, whole.stems)
-            if whole.dry is not None and estimate.dry is not None:
-                splice.put(estimate.dry, whole.dry)
-            whole = whole._replace(notices=whole.notices + estimate.notices, bound=estimate.bound)
             learned += [fit.posterior] if fit.posterior else []
+            made.append((splice, fit.estimate(self.stem_count)))
+        stems = Unspliced([(splice, each.stems) for splice, each in made], (self.stem_count, *audio.shape), audio.dtype)
+        dry = [(splice, each.dry) for splice, each in made if each.dry is not None]
+        whole = Estimate(
+            stems,
+            Unspliced(dry, stems.shape[:2], audio.dtype) if self.gives_dry else None,
+            tuple(notice for _, each in made for notice in each.notices),
+            made[-1][1].bound if made else None,
+        )
         return Rendering(whole, learned)

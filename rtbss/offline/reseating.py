@@ -15,6 +15,7 @@ class Reseating:
 
     def __init__(self, known: Profile, survey: Survey, least_stems: int) -> None:
         self._known, self._stems = known, known.stems_for(survey)
+        self._learned = self._both = known
         self._count = max(least_stems, *(stem + 1 for stem in (-1, *known.sources, *self._stems.values())))
         self._unseated = [stem for stem in range(survey.found) if stem not in self._stems]
 
@@ -32,14 +33,15 @@ class Reseating:
 
     def apply(self, part: Separation) -> Separation:
         """The same part on those stems, with a profile of both recordings."""
-        learned = part.profile and part.profile.regrouped(self._stems)
+        if part.profile and part.profile is not self._learned:  # the parts of a piece share one
+            self._learned, self._both = part.profile, self._known.followed_by(part.profile.regrouped(self._stems))
         return replace(
             part,
             stems=self._moved(part.stems),
             background=part.background + part.stems[self._unseated].sum(axis=0),
             active=self._moved(part.active),
             dry=None if part.dry is None else self._moved(part.dry),
-            profile=self._known.followed_by(learned) if learned else self._known,
+            profile=self._both,
             notices=part.notices + self._notices,
         )
 

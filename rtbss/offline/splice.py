@@ -1,10 +1,12 @@
 """Lays the spans of a part end to end, with silence between them, so that none rings into the next."""
 
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from rtbss.signal.blocks import Signals
 from rtbss.signal.edges import level_steps
 
 GAP_SECONDS = 0.6  # as far as a window and the blur of its neighbours reach
@@ -37,7 +39,21 @@ class Splice(NamedTuple):
             spliced[place] = audio[span]
         return spliced
 
-    def put(self, signals: np.ndarray, out: np.ndarray) -> None:
-        """The reverse of `take`, for each source."""
-        for span, place in zip(self.spans, self.places, strict=True):
-            out[:, span] = signals[:, place]
+
+@dataclass(frozen=True)
+class Unspliced:
+    """The `Signals` of a whole piece, from those of its `parts`. They are silent where there is none."""
+
+    parts: list[tuple[Splice, Signals]]
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __getitem__(self, index: tuple[slice, slice]) -> np.ndarray:
+        first, last, _ = index[1].indices(self.shape[1])
+        out = np.zeros((self.shape[0], last - first, *self.shape[2:]), self.dtype)
+        for splice, signals in self.parts:
+            for span, place in zip(*splice, strict=True):
+                start, stop, shift = max(span.start, first), min(span.stop, last), place.start - span.start
+                if start < stop:
+                    out[:, start - first : stop - first] = signals[:, start + shift : stop + shift]
+        return out[index[0]]

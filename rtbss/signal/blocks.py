@@ -2,9 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
+from typing import Protocol
 
 import numpy as np
 import soxr
+
+
+class Signals(Protocol):
+    """``(sources, frames, ...)``, read as ``signals[:, start:stop]``: an array, or made on demand."""
+
+    def __getitem__(self, index: tuple[slice, slice], /) -> np.ndarray: ...
 
 
 def in_step(streams: Sequence[Iterable[np.ndarray]], frames: int) -> Iterator[list[np.ndarray]]:

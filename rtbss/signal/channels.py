@@ -79,7 +79,7 @@ class Channels:
 
     def add_expanded(self, audio: np.ndarray, out: np.ndarray) -> None:
         """Add the kept channels to `out`, which has every channel at its own level."""
-        share_rows(len(out), _add_expanded, audio, self.twins, self.gains * self.level, out)
+        _add_expanded(np.ascontiguousarray(audio.T), self.twins, (self.gains * self.level).astype(out.dtype), out)
 
     def notices(self) -> tuple[str, ...]:
         def cause(channel: int) -> str:
@@ -200,9 +200,8 @@ def _reduce(start: int, stop: int, audio: np.ndarray, kept: np.ndarray, gains: n
 
 
 @kernel
-def _add_expanded(
-    start: int, stop: int, audio: np.ndarray, twins: np.ndarray, gains: np.ndarray, out: np.ndarray
-) -> None:
-    for frame in range(start, stop):
-        for channel in range(len(twins)):
-            out[frame, channel] += gains[channel] * audio[frame, twins[channel]]
+def _add_expanded(planar: np.ndarray, twins: np.ndarray, gains: np.ndarray, out: np.ndarray) -> None:
+    for channel in range(len(twins)):
+        gain, heard = gains[channel], planar[twins[channel]]
+        for frame in range(len(out)):
+            out[frame, channel] += gain * heard[frame]

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtbss.kernels import tiles
 from rtbss.transforms.stft import Stft
 
-WINDOW_MS, TOP_HZ, BLOCK_FRAMES = 32, 3000, 16
+WINDOW_MS, TOP_HZ, BLOCK_FRAMES, ENVELOPE_BINS = 32, 3000, 16, 8
 BASS = slice(4, 11)  # bins, to 300 Hz, in which close microphones hear the same from any direction
 CLOSE = 0.12  # the part of the bass that two microphones may differ by, to count as close
 BROKEN = 3.0, 0.06  # times their usual difference, and that much more, for one of them to have changed
@@ -24,6 +23,15 @@ class Change(NamedTuple):
     channel: int
 
 
+class Glimpse(NamedTuple):
+    """The bass's covariance in `blocks` from these `firsts` on; the `steps` of the envelopes, and how many count."""
+
+    blocks: np.ndarray
+    firsts: np.ndarray
+    steps: np.ndarray
+    heard: np.ndarray
+
+
 class Wiring:
     """Watches consecutive audio in fixed memory. It needs three channels, so that two can vouch for each other."""
 
@@ -35,18 +43,38 @@ class Wiring:
 
     def add(self, audio: np.ndarray) -> list[Change]:
         """The changes that have become certain."""
-        start, self._frames = self._frames, self._frames + len(audio)
-        if audio.shape[1] < 3 or len(audio) < 4 * self._stft.size:
-            return []
-        parts = tiles.untile(self._stft.analyse(audio, TOP_HZ)[:, 1:-2])
-        self._follow_envelopes(np.square(parts, dtype=np.float64).sum(axis=-1))
-        bass = (parts[BASS, :, :, 0] + 1j * parts[BASS, :, :, 1]).astype(complex)
-        bass /= np.sqrt(np.linalg.norm(bass, axis=2, keepdims=True)) + 1e-30
-        changes = []
-        for first in range(0, bass.shape[1], BLOCK_FRAMES):
-            points = bass[:, first : first + BLOCK_FRAMES].reshape(-1, audio.shape[1])
-            if (total := np.vdot(points, points).real) > 0:
-                changes += self._judge(points.T @ points.conj() / total, start + first * self._stft.hop)
+        start, self._frames, glimpse = self._frames, self._frames + len(audio), self.glimpse(audio)
+        return self.judge(glimpse, start) if glimpse else []
+
+    def glimpse(self, audio: np.ndarray) -> Glimpse | None:
+        """The first half of `add`, which any thread may do ahead. None if it shows nothing."""
+        channels = audio.shape[1]
+        if channels < 3 or len(audio) < 4 * self._stft.size:
+            return None
+        spectra = self._stft.analyse(audio, TOP_HZ)[:, 1:-2]
+        bass = (spectra[0, :, :, 0, BASS] + 1j * spectra[0, :, :, 1, BASS]).astype(complex).swapaxes(0, 1)
+        bass /= np.sqrt(np.linalg.norm(bass, axis=0)) + 1e-30
+        firsts = np.arange(0, bass.shape[1], BLOCK_FRAMES) * self._stft.hop
+        points = np.pad(bass, ((0, 0), (0, -bass.shape[1] % BLOCK_FRAMES), (0, 0)))
+        points = points.reshape(channels, len(firsts), -1).swapaxes(0, 1)
+        blocks = points @ points.conj().mT
+        total = _power(blocks).sum(axis=1)
+        return Glimpse(blocks[total > 0] / total[total > 0, None, None], firsts[total > 0], *_envelope_steps(spectra))
+
+    def judge(self, glimpse: Glimpse, start: int) -> list[Change]:
+        """The second half, in order. The audio began at this frame."""
+        self._envelopes += glimpse.steps.T @ glimpse.steps
+        self._heard += glimpse.heard
+        changes, blocks, frames = [], glimpse.blocks, start + glimpse.firsts
+        while len(blocks):
+            usual = self._usual + np.cumsum([0 * blocks[0], *blocks[:-1]], axis=0)  # before each, while all is calm
+            suspects = _suspects(blocks, usual)
+            calm = int(np.argmax(np.append(suspects, 0) >= 0))
+            if calm:
+                self._usual, self._alarms = usual[calm - 1] + blocks[calm - 1], []
+            else:
+                changes += self._raise_alarm(Change(int(frames[0]), int(suspects[0])), blocks[0])
+            blocks, frames = blocks[calm or 1 :], frames[calm or 1 :]
         return changes
 
     def unrelated(self) -> list[int]:
@@ -57,36 +85,36 @@ class Wiring:
             (best < UNRELATED * best.max()) & (best.max() > RELATED) & (self._heard > LEAST_CHANGES)
         ).tolist()
 
-    def _follow_envelopes(self, power: np.ndarray) -> None:
-        bands = power.reshape(-1, 8, *power.shape[1:]).sum(axis=1)[1:]
-        sounding = (bands[:, 2:] > 0) & (bands[:, :-2] > 0)
-        levels = np.log(bands + 1e-300)
-        steps = (np.clip(levels[:, 2:] - levels[:, :-2], -3, 3) * sounding).reshape(-1, power.shape[2])
-        self._envelopes += steps.T @ steps
-        self._heard += sounding.sum(axis=(0, 1))
-
-    def _judge(self, block: np.ndarray, frame: int) -> list[Change]:
-        suspect = self._suspect(block) if np.trace(self._usual).real > ALARM_BLOCKS - 0.5 else None
-        if suspect is None or (self._alarms and self._alarms[0][0].channel != suspect):
-            self._usual, self._alarms = self._usual + block * (suspect is None), []
-            return []
-        self._alarms.append((Change(frame, suspect), block))
+    def _raise_alarm(self, change: Change, block: np.ndarray) -> list[Change]:
+        agrees = not self._alarms or self._alarms[0][0].channel == change.channel
+        self._alarms = [*self._alarms, (change, block)] if agrees else []
         if len(self._alarms) < ALARM_BLOCKS:
             return []
         change, self._usual, self._alarms = self._alarms[0][0], np.sum([each for _, each in self._alarms], 0), []
         return [change]
 
-    def _suspect(self, block: np.ndarray) -> int | None:
-        """The one channel that no longer fits the others, while those still fit each other."""
-        usual, now = _differences(self._usual, self._usual), _differences(block, self._usual)
-        close = (usual < CLOSE) & ~np.eye(len(block), dtype=bool)
-        broken = close & (now > BROKEN[0] * usual + BROKEN[1])
-        before, power = (np.diag(each).real / np.median(np.diag(each).real + 1e-30) for each in (self._usual, block))
-        fits = (_differences(block, block) + np.eye(len(block))).min(axis=1) < CLOSE
-        joined = (before < ABSENT) & (np.abs(np.log10(power + 1e-30)) < 0.5) & fits
-        left = close.any(axis=1) & (broken.sum(axis=1) == close.sum(axis=1)) & (2 * broken.sum(axis=1) == broken.sum())
-        suspects = np.flatnonzero(joined | left)
-        return int(suspects[0]) if len(suspects) == 1 and (close & ~broken).any() else None
+
+def _envelope_steps(spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    groups = spectra.reshape(*spectra.shape[:-1], -1, ENVELOPE_BINS)
+    bands = np.einsum("btcpgl,btcpgl->bgtc", groups, groups).reshape(-1, *spectra.shape[1:3])[1:]
+    sounding = (bands[:, 2:] > 0) & (bands[:, :-2] > 0)
+    levels = np.log(bands + np.finfo(bands.dtype).tiny)
+    steps = np.clip(levels[:, 2:] - levels[:, :-2], -3, 3) * sounding
+    return steps.reshape(-1, bands.shape[2]), sounding.sum(axis=(0, 1))
+
+
+def _suspects(blocks: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """In each block, the one channel that no longer fits the others while those still fit each other, or -1."""
+    apart, now, itself = _differences(usual, usual), _differences(blocks, usual), np.eye(blocks.shape[1], dtype=bool)
+    close = (apart < CLOSE) & ~itself
+    broken = close & (now > BROKEN[0] * apart + BROKEN[1])
+    before, power = (each / np.median(each + 1e-30, axis=1, keepdims=True) for each in map(_power, (usual, blocks)))
+    fits = (_differences(blocks, blocks) + itself).min(axis=2) < CLOSE
+    joined = (before < ABSENT) & (np.abs(np.log10(power + 1e-30)) < 0.5) & fits
+    breaks = broken.sum(axis=2)
+    left = close.any(axis=2) & (breaks == close.sum(axis=2)) & (2 * breaks == breaks.sum(axis=1, keepdims=True))
+    sure = ((joined | left).sum(axis=1) == 1) & (close & ~broken).any(axis=(1, 2))
+    return np.where(sure & (_power(usual).sum(axis=1) > ALARM_BLOCKS - 0.5), (joined | left).argmax(axis=1), -1)
 
 
 def dropouts(audio: np.ndarray, block: int) -> np.ndarray:
@@ -103,7 +131,11 @@ def dropouts(audio: np.ndarray, block: int) -> np.ndarray:
 
 def _differences(products: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """The part of each two channels' power that differs, once their `usual` gains and phase are undone."""
-    gains = np.sqrt(np.diag(usual).real) + 1e-15
-    levelled = products / gains / gains[:, None] * np.exp(-1j * np.angle(usual))
-    power = np.diag(levelled).real
-    return 1 - 2 * levelled.real / (power + power[:, None] + 1e-30)
+    gains = np.sqrt(_power(usual))[..., None] + 1e-15
+    levelled = products / gains / gains.mT * np.exp(-1j * np.angle(usual))
+    power = _power(levelled)[..., None]
+    return 1 - 2 * levelled.real / (power + power.mT + 1e-30)
+
+
+def _power(products: np.ndarray) -> np.ndarray:
+    return np.einsum("...ii->...i", products).real

@@ -14,7 +14,7 @@ from rtbss.signal.onsets import steady_floor
 from rtbss.signal.wiring import Change
 from rtbss.sources import people
 from rtbss.sources.cells import Cells
-from rtbss.sources.counting import find_sources
+from rtbss.sources.evidence import Evidence
 from rtbss.sources.onsets import Onsets
 from rtbss.sources.places import Place
 from rtbss.sources.recognition import recognise
@@ -23,7 +23,6 @@ from rtbss.sources.solos import Solos
 from rtbss.sources.tracker import FEWEST_EVENTS, TURNS, Tracker
 from rtbss.transforms.stft import Stft
 
-LEAST_STANDING = 0.8  # of a direction that is offered to the tracker
 DOUBTS = 0.0, 1.5, 3.0  # nats that are asked of a merge, in turn, while there are fewer people than were given
 
 
@@ -47,7 +46,9 @@ class Census:
         self._count, self._changes, self._era = count, changes, 0
         self._merged_into: dict[int, int] = {}
 
-    def hear(self, reduced: np.ndarray, onsets: Onsets, channels: Channels, era: int, start: float) -> Found:
+    def hear(
+        self, reduced: np.ndarray, onsets: Onsets, evidence: Evidence, channels: Channels, era: int, start: float
+    ) -> Found:
         """Take in audio from second `start` on, when the wiring had changed `era` times."""
         tracker = self.tracker
         for change in self._changes[self._era : era]:
@@ -60,7 +61,6 @@ class Census:
         alone = np.zeros(len(cells), int)
         for span in cells.solos(cells.segments()):
             alone[span] = tracker.add_solo(cells, span)
-        evidence = find_sources(onsets, self._count, LEAST_STANDING)
         certain = self._count is not None and bool(np.mean(alone > 0) <= TURNS)
         names = tracker.add_directions(cells, evidence, channels, alone, certain=certain)
         tracker.tidy()

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from rtbss.kernels import tiles
 from rtbss.limits import MAX_SOURCES
+from rtbss.models.mixture import angular
 from rtbss.models.mixture.directions import Directions
-from rtbss.models.mixture.e_step import e_step
 from rtbss.sources.evidence import MARGIN, Evidence
 from rtbss.sources.onsets import Onsets
 from rtbss.sources.proposals import propose
@@ -18,11 +17,12 @@ STAYED = 0.8  # likeness to itself that a known direction must keep when it is r
 SPREAD = 0.05  # added to a fitted direction, which would otherwise be overconfident
 DIFFUSE_PRIOR = 0.5  # against 1 for a direction that clearly wins the frame
 CLEAR_SCORE = 5.0  # of a frame, at which its winner has half that prior
+LEAST_WIN = 0.01  # a direction learns nothing from a frame in which its prior is lower
 
 
 def find_sources(onsets: Onsets, count: int | None, least: float = 1.0) -> Evidence:
     """The `count` best supported directions or, without a count, all with at least that standing."""
-    loud = search(onsets, Directions.none(onsets.spectra.shape[2])).directions
+    loud = search(onsets, Directions.none(onsets.plain.shape[2])).directions
     # A quiet talker is proposed only once the louder ones are out of the way.
     return _prune(onsets, _shortlist(onsets, loud, slice(None), count, least), 0, count, least)
 
@@ -38,13 +38,10 @@ def refine(onsets: Onsets, evidence: Evidence, known: int = 0) -> Evidence:
     learning = (np.arange(count) >= known) | (evidence.standing >= 1)
     if not learning.any():
         return evidence
-    wins = (scores / (scores.max(axis=1, keepdims=True) + 1e-9)) ** 3 * scores / (scores + CLEAR_SCORE) + 1e-3
-    prior = np.column_stack([wins, np.full(len(wins), DIFFUSE_PRIOR)])
-    classes = directions.with_diffuse().classes(onsets.grid)
-    found = e_step(
-        onsets.spectra, classes, prior=tiles.full(prior[..., None], 1, *prior.shape), weights=onsets.weights, plain=True
-    )
-    fitted = Directions.fit(found.scatter[:, :-1], onsets.grid, SPREAD)
+    wins = (scores / (scores.max(axis=1, keepdims=True) + 1e-9)) ** 3 * scores / (scores + CLEAR_SCORE)
+    odds = np.where(wins > LEAST_WIN, wins / DIFFUSE_PRIOR, 0)
+    fitted = Directions.fit(angular.scatter(onsets.points, directions.forms(onsets.grid), odds), onsets.grid, SPREAD)
+    learning &= odds.any(axis=0)
     if known:  # one that is all but silent must not be dragged off to someone else's place
         learning[:known] &= np.diagonal(fitted.likeness(directions))[:known] > STAYED
     return Evidence.of(onsets, (directions + fitted)[np.arange(count) + count * learning])

@@ -9,11 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rtbss.kernels import hermitian
-from rtbss.kernels.cores import share_rows
-from rtbss.kernels.hermitian import TINY
-from rtbss.kernels.jit import kernel
-from rtbss.kernels.lanes import exp2, lanes, log2, maximum, scratch, total
+from rtbss.models.mixture import angular
 from rtbss.models.mixture.directions import Directions
 from rtbss.sources.onsets import Onsets
 
@@ -25,7 +21,6 @@ LEAST_SUPPORT = 8.0  # whatever else sounds; lower admits noise
 SOUNDING = 0.05  # of all scores, for a direction to count among the sources that share them
 COPY = 0.9  # the cosine between two directions' scores, above which they may be one source
 SILENT = 0.35  # standing under which a known source is taken not to sound
-_SLIGHT = 0.1  # a band's total onset weight in a frame, under which it is skipped
 
 
 @dataclass(frozen=True)
@@ -37,9 +32,7 @@ class Evidence:
 
     @classmethod
     def of(cls, onsets: Onsets, directions: Directions) -> "Evidence":
-        classes = directions.classes(onsets.grid)
-        bits = np.zeros((onsets.spectra.shape[1], len(directions)), np.float32)
-        share_rows(len(bits), _score, onsets.spectra, onsets.weights, classes.form, classes.offset, bits)
+        bits = angular.bits(onsets.points, directions.forms(onsets.grid))
         # Steady noise has onsets by chance, but evenly in all frames, whereas a source has pauses.
         steady = np.sort(bits, axis=0)[int(STEADY_QUANTILE * len(bits))]
         bits -= STEADY_MARGIN * np.maximum(steady, 0)
@@ -86,30 +79,3 @@ class Evidence:
     def standing(self) -> np.ndarray:
         """Each direction's support, in units of the least that a source must have."""
         return self.support.sum(axis=0) / self.least_support
-
-
-@kernel
-def _score(
-    start: int,
-    stop: int,
-    spectra_: np.ndarray,
-    weights_: np.ndarray,
-    form_: np.ndarray,
-    offset_: np.ndarray,
-    bits: np.ndarray,
-) -> None:
-    spectra, weights, form, offset = lanes(spectra_), lanes(weights_), lanes(form_), lanes(offset_)
-    point, gain = scratch((spectra.shape[2], spectra.shape[2])), scratch(form.shape[1])
-    for band in range(spectra.shape[0]):
-        for k in range(form.shape[1]):
-            gain[k] = exp2(offset[band, k])
-        for frame in range(start, stop):
-            weight = weights[band, frame, 0]
-            if total(weight) < _SLIGHT:
-                continue
-            hermitian.outer(spectra[band, frame], point)
-            power = hermitian.trace(point) + TINY
-            for k in range(form.shape[1]):
-                ratio = gain[k] * power / maximum(hermitian.inner(form[band, k], point), 1e-3 * power)
-                # Half of the points may belong to someone else.
-                bits[frame, k] += total(weight * log2(0.5 + 0.5 * ratio))

@@ -7,6 +7,7 @@ import numpy as np
 
 from rtbss.kernels import tiles
 from rtbss.models import covariance
+from rtbss.models.mixture.angular import Points
 from rtbss.models.mixture.directions import soften_levels
 from rtbss.signal.onsets import onset_weights
 from rtbss.transforms.grid import Grid
@@ -40,14 +41,10 @@ class Onsets:
         return cls(spectra, power, rise, grid, stft.hop / sample_rate)
 
     @cached_property
-    def spectra(self) -> np.ndarray:
+    def points(self) -> Points:
         """With softened levels, as directions describe them."""
-        return soften_levels(self.plain)
-
-    @cached_property
-    def weights(self) -> np.ndarray:
-        """What each point says about a direction."""
-        return self.rise * tiles.tile(np.minimum(self.grid.frequencies / FULL_WEIGHT_HZ, 1))[:, None, None]
+        telling = tiles.tile(np.minimum(self.grid.frequencies / FULL_WEIGHT_HZ, 1))[:, None, None]
+        return Points(soften_levels(self.plain), self.rise * telling)
 
 
 @cache

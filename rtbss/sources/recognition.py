@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # which imports `optimize` only if it is used
 
 from rtbss.limits import MAX_SOURCES
 from rtbss.sources.people import Sketch
@@ -26,7 +26,7 @@ def recognise(found: Mapping[int, Place], known: Mapping[int, Place], room: Room
         return {}
     here, before = list(found), list(known)
     odds = odds_of_one([*found.values(), *known.values()], room)[: len(here), len(here) :]
-    pairs = zip(*linear_sum_assignment(np.maximum(odds, 0), maximize=True), strict=True)
+    pairs = zip(*scipy.optimize.linear_sum_assignment(np.maximum(odds, 0), maximize=True), strict=True)
     stems = {here[row]: before[column] for row, column in pairs if odds[row, column] > 0}
     for stem, own_odds in zip(here, odds, strict=True):
         if stem not in stems and own_odds.max(initial=-np.inf) > KNOWN_AGAIN:

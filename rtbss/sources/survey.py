@@ -16,6 +16,8 @@ from rtbss.models.mixture.directions import Directions
 from rtbss.signal.channels import Channels
 from rtbss.signal.wiring import Change
 from rtbss.sources.census import Census, Found
+from rtbss.sources.counting import find_sources
+from rtbss.sources.evidence import Evidence
 from rtbss.sources.onsets import Onsets
 from rtbss.sources.owners import guests_apart
 from rtbss.sources.panning import find_panned
@@ -25,6 +27,7 @@ from rtbss.sources.signatures import BAND_BINS, BAND_HZ, RoomSound
 from rtbss.transforms.grid import Grid
 from rtbss.transforms.stft import Stft
 
+LEAST_STANDING = 0.8  # of a direction that is offered to the tracker
 MINOR = 0.25  # a panned mix or a room with less of the time than this gets no stems of its own
 
 
@@ -42,6 +45,17 @@ class Survey(NamedTuple):
         return cls(count, repeat([Part(channels, ActiveSources.undirected(range(count), channels))]))
 
 
+class Look(NamedTuple):
+    """A stretch of a piece from frame `start` of the recording on, and the directions in it if it is a room's."""
+
+    stretch: Stretch
+    channels: Channels
+    reduced: np.ndarray
+    onsets: Onsets
+    evidence: Evidence | None
+    start: int
+
+
 class _Visit(NamedTuple):
     """A stretch of a piece, the channels that are live in it, and who was found there."""
 
@@ -51,7 +65,7 @@ class _Visit(NamedTuple):
 
 
 class Surveyor:
-    """Give `hear` the pieces in order, and then call `finish`. The priors are for the bins of `stft`."""
+    """Give `hear` each piece's `look` in order, and then call `finish`. The priors are for the bins of `stft`."""
 
     def __init__(self, stft: Stft, channels: Channels, sources: int | None, changes: Sequence[Change] = ()) -> None:
         self._rate, self._channels, self._sources, self._changes = stft.sample_rate, channels, sources, changes
@@ -60,27 +74,35 @@ class Surveyor:
         self._visits: list[list[_Visit]] = []  # of each piece
         self._room_frames = self._panned_frames = 0
 
-    def hear(self, audio: np.ndarray, start: int) -> None:
-        """Take in the piece that starts at this frame."""
+    def look(self, audio: np.ndarray, start: int) -> list[Look]:
+        """What the piece that starts at this frame shows by itself. Any thread may do this ahead."""
         reduced = self._channels.reduce(audio)
-        onsets, visits = Onsets.of(reduced, self._rate), []
+        onsets, looks = Onsets.of(reduced, self._rate), []
         stretches = split(audio, onsets, self._rate, [Change(at - start, which) for at, which in self._changes])
         for stretch in stretches:
             part = stretch.take(audio)
-            channels, found = self._live_channels(part, stretch.kind), None
+            channels = self._live_channels(part, stretch.kind)
             if len(channels.kept) < 2:
                 continue
             if len(stretches) > 1 or channels is not self._channels:
                 onsets = Onsets.of(reduced := channels.reduce(part), self._rate)
+            evidence = find_sources(onsets, self._sources, LEAST_STANDING) if stretch.kind == ROOM else None
+            looks.append(Look(stretch, channels, reduced, onsets, evidence, start + stretch.spans[0].start))
+        return looks
+
+    def hear(self, looks: list[Look]) -> None:
+        """Take in the next piece."""
+        visits = []
+        for stretch, channels, reduced, onsets, evidence, start in looks:
+            found = Found.nobody(channels)
             if stretch.kind == PANNED:
                 self._lines, sounding = find_panned(onsets, self._lines, self._sources)
                 found = Found(np.flatnonzero(sounding).tolist(), self._lines[np.flatnonzero(sounding)])
-                self._panned_frames += len(part) * bool(found.names)
-            elif stretch.kind == ROOM:
-                seconds = (start + stretch.spans[0].start) / self._rate
-                found = self._census.hear(reduced, onsets, channels, stretch.era, seconds)
-                self._room_frames += len(part)
-            visits.append(_Visit(stretch, channels, found or Found.nobody(channels)))
+                self._panned_frames += len(reduced) * bool(found.names)
+            elif evidence is not None:
+                found = self._census.hear(reduced, onsets, evidence, channels, stretch.era, start / self._rate)
+                self._room_frames += len(reduced)
+            visits.append(_Visit(stretch, channels, found))
         self._visits.append([_with_neighbours(visit, visits) for visit in visits])
 
     def finish(self, expected: Mapping[int, Place] | None = None, by_microphone: bool = False) -> Survey:
@@ -151,18 +173,10 @@ class Surveyor:
             stem_in = {}
         directed = list(stem_in.values())
         others = sorted(described.difference(directed) if directed else prior.sources)
-        # In a clip, the solos of someone with a direction are in the frames that are fitted anyway.
-        with_prior = others if self._is_clip else described.union(others)
+        with_prior = described.union(others)
         prior = replace(prior, sources={stem: prior.sources[stem] for stem in with_prior})
         active = ActiveSources(directed + others, visit.found.directions[list(stem_in)], visit.found.directions[strays])
         return Part(visit.channels, active, visit.stretch.spans, prior if with_prior else None)
-
-
-def survey_clip(audio: np.ndarray, stft: Stft, channels: Channels, sources: int | None) -> Survey:
-    """Of a recording that is one piece."""
-    surveyor = Surveyor(stft, channels, sources)
-    surveyor.hear(audio, 0)
-    return surveyor.finish()
 
 
 def _with_neighbours(visit: _Visit, visits: list[_Visit]) -> _Visit:

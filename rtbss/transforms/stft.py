@@ -61,16 +61,16 @@ class Stft:
 
     def analyse(self, audio: np.ndarray, top_hz: float = np.inf) -> np.ndarray:
         """The spectra of ``(frames, channels)`` audio, in the bands below about `top_hz`."""
-        frames = -(-len(audio) // self.hop) + 1
-        padded = np.zeros((audio.shape[1], (frames - 1) * self.hop + self.size), np.float32)
-        padded[:, self.size // 2 : self.size // 2 + len(audio)] = audio.T
-        pieces = np.lib.stride_tricks.sliding_window_view(padded, self.size, axis=1)[:, :: self.hop].swapaxes(0, 1)
-        spectra = tiles.empty(self.grid.below(top_hz).bands, frames, audio.shape[1], 2)
+        frames, channels = -(-len(audio) // self.hop) + 1, audio.shape[1]
+        spectra = tiles.empty(self.grid.below(top_hz).bands, frames, channels, 2)
 
         def transform(start: int, stop: int) -> None:
-            for batch in self._batches(start, stop, audio.shape[1]):
-                to_tiles(scipy.fft.rfft(np.multiply(pieces[batch], self.window, order="C")), spectra, batch.start)
+            for batch in self._batches(start, stop, channels):
+                pieces = np.empty((batch.stop - batch.start, channels, self.size), np.float32)
+                _windowed(planar, self.window, self.hop, batch.start, pieces)
+                to_tiles(scipy.fft.rfft(pieces), spectra, batch.start)
 
+        planar = np.ascontiguousarray(audio.T, np.float32)
         share_rows(frames, transform)
         return spectra
 
@@ -86,13 +86,32 @@ class Stft:
                 pieces[batch] = scipy.fft.irfft(bins, self.size)
 
         share_rows(frames, transform)
-        audio = np.empty((length, channels), np.float32)
-        share_rows(-(-length // self.hop), _overlap_add, pieces, self.window, self.hop, audio)
-        return audio
+        planar = np.empty((channels, length), np.float32)
+        share_rows(-(-length // self.hop), _overlap_add, pieces, self.window, self.hop, planar)
+        return planar.T
+
+    def frames_over(self, start: int, stop: int) -> slice:
+        """Those that cover these samples."""
+        return slice(max(start // self.hop + 1 - self.overlap // 2, 0), -(-stop // self.hop) + self.overlap // 2)
 
     def _batches(self, start: int, stop: int, channels: int) -> list[slice]:
         step = max(_BATCH_SAMPLES // (self.size * channels), 4)
         return [slice(first, min(first + step, stop)) for first in range(start, stop, step)]
+
+
+@kernel
+def _windowed(planar: np.ndarray, window: np.ndarray, hop: int, first: int, out: np.ndarray) -> None:
+    for frame in range(len(out)):
+        start = (first + frame) * hop - len(window) // 2
+        before = max(-start, 0)
+        for channel in range(len(planar)):
+            heard, piece = planar[channel, start + before : start + len(window)], out[frame, channel]
+            if len(heard) < len(window):
+                for i in range(len(piece)):
+                    piece[i] = 0
+            taper, piece = window[before:], piece[before:]
+            for i in range(len(heard)):
+                piece[i] = heard[i] * taper[i]
 
 
 @kernel
@@ -128,12 +147,12 @@ def from_tiles(spectra: np.ndarray, first: int, bins: np.ndarray) -> None:
 
 
 @kernel
-def _overlap_add(start: int, stop: int, pieces: np.ndarray, window: np.ndarray, hop: int, audio: np.ndarray) -> None:
+def _overlap_add(start: int, stop: int, pieces: np.ndarray, window: np.ndarray, hop: int, planar: np.ndarray) -> None:
     overlap = len(window) // hop
     summed, weight = np.empty(hop, np.float32), np.empty(hop, np.float32)
     for block in range(start, stop):
-        out = audio[block * hop : (block + 1) * hop]
         for channel in range(pieces.shape[1]):
+            out = planar[channel, block * hop : (block + 1) * hop]
             for i in range(hop):
                 summed[i] = weight[i] = 0
             for part in range(overlap):
@@ -143,7 +162,5 @@ def _overlap_add(start: int, stop: int, pieces: np.ndarray, window: np.ndarray, 
                     for i in range(hop):
                         summed[i] += piece[i] * taper[i]
                         weight[i] += taper[i] * taper[i]
-            for i in range(hop):
-                summed[i] /= weight[i]
             for i in range(len(out)):
-                out[i, channel] = summed[i]
+                out[i] = summed[i] / weight[i]

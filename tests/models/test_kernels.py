@@ -13,6 +13,7 @@ from rtbss.kernels.lanes import exp2, lanes, log2
 from rtbss.models import covariance
 from rtbss.models.gaussian import local_gaussian, recursive
 from rtbss.models.gaussian.local_gaussian import LocalGaussian
+from rtbss.models.mixture import angular
 from rtbss.models.mixture.directions import Directions, soften_levels
 from rtbss.models.mixture.e_step import Classes, e_step
 from rtbss.models.whitening import Whitening
@@ -23,6 +24,10 @@ from rtbss.transforms.grid import Grid
 from tests.models.sampling import BINS, complex_normal, covariances, from_matrices, tiled, to_matrices, untiled
 
 sizes = pytest.mark.parametrize("size", [2, 3, 8, 16])
+
+
+def without_tones(spatial, amplitude):
+    return LocalGaussian(spatial, tiles.tile(amplitude), tiles.full(0, len(spatial), 1, 1))
 
 
 @pytest.fixture
@@ -90,18 +95,18 @@ def test_blur(rng):
     np.testing.assert_allclose(tiles.untile(blur(tiles.tile(values), 1.0, 5.0)), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("angular", [True, False])
-def test_e_step(rng, angular):
+@pytest.mark.parametrize("is_angular", [True, False])
+def test_e_step(rng, is_angular):
     points, forms = complex_normal(rng, BINS, 30, 3), np.linalg.inv(covariances(rng, 4, 3, spread=1))
-    offset, prior, weights = rng.random((BINS, 4)), rng.random((BINS, 30, 4)), rng.random((BINS, 30, 1))
-    classes = Classes(from_matrices(forms), tiles.tile(offset), 3, angular)
-    found = e_step(tiled(points), classes, prior=tiles.tile(prior), prior_floor=0.1, weights=tiles.tile(weights))
+    offset, prior = rng.random((BINS, 4)), rng.random((BINS, 30, 4))
+    classes = Classes(from_matrices(forms), tiles.tile(offset), 3, is_angular)
+    found = e_step(tiled(points), classes, prior=tiles.tile(prior), prior_floor=0.1)
     units = points / np.linalg.norm(points, axis=2, keepdims=True)
     distance = np.einsum("fti,fkij,ftj->ftk", units.conj(), forms, units).real
-    bits = offset[:, None] - 3 * (np.log2(distance) if angular else distance)
+    bits = offset[:, None] - 3 * (np.log2(distance) if is_angular else distance)
     expected = softmax(bits * np.log(2) + np.log(prior + 0.1), axis=2)
     np.testing.assert_allclose(tiles.untile(found.responsibility), expected, atol=1e-4)
-    scatter = np.einsum("ftk,fti,ftj->fkij", expected * weights / (distance if angular else 1), units, units.conj())
+    scatter = np.einsum("ftk,fti,ftj->fkij", expected / (distance if is_angular else 1), units, units.conj())
     np.testing.assert_allclose(to_matrices(found.scatter), scatter, atol=1e-3)
 
 
@@ -109,7 +114,7 @@ def test_e_step(rng, angular):
 def test_wiener_filter_and_amplitude_step(rng, size):
     points, spatial = complex_normal(rng, BINS, 12, size), covariances(rng, 3, size)
     amplitude = rng.uniform(0.3, 2, (BINS, 12, 3))
-    model = LocalGaussian(from_matrices(spatial), tiles.tile(amplitude))
+    model = without_tones(from_matrices(spatial), amplitude)
     precision = np.linalg.inv(np.einsum("ftk,fkij->ftij", amplitude**2, spatial))
     solved = np.einsum("ftij,ftj->fti", precision, points)
     whitening = Whitening(*[tiled(np.tile(np.eye(size), (BINS, 1, 1)))] * 2)
@@ -135,7 +140,7 @@ def test_covariance_step(rng):
     observed = np.einsum("ftk,fti,ftj->fkij", amplitude**2, solved, solved.conj())
     step = (np.eye(3) + np.linalg.solve(np.einsum("ftk,ftij->fkij", amplitude**2, precision), observed)) / 2
     expected = step @ spatial @ step.conj().mT
-    model = LocalGaussian(from_matrices(spatial), tiles.tile(amplitude)).updated(tiled(points))
+    model = without_tones(from_matrices(spatial), amplitude).updated(tiled(points))
     expected /= np.einsum("fkii->fk", expected)[..., None, None]
     np.testing.assert_allclose(to_matrices(model.spatial_covariance), expected, atol=1e-3)
 
@@ -160,7 +165,7 @@ def test_log_likelihood(rng, size):
     amplitude = rng.uniform(0.3, 2, (BINS, 12, 3))
     total = np.einsum("ftk,fkij->ftij", amplitude**2, spatial)
     distance = np.einsum("fti,ftij,ftj->f", points.conj(), np.linalg.inv(total), points).real
-    found = LocalGaussian(from_matrices(spatial), tiles.tile(amplitude)).log_likelihood(tiled(points))
+    found = without_tones(from_matrices(spatial), amplitude).log_likelihood(tiled(points))
     np.testing.assert_allclose(tiles.untile(found), -np.linalg.slogdet(total)[1].sum(axis=1) - distance, atol=0.05)
 
 
@@ -197,7 +202,7 @@ def test_one_streamed_frame_is_filtered_like_an_offline_one(rng):
         "fkij,fji->fk", matrices, precision
     )
     after = np.minimum(before * ratio.real[:, :2], 3 * np.linalg.norm(y, axis=1, keepdims=True))
-    model = LocalGaussian(spatial, tiles.tile(np.column_stack([after, np.full(BINS, 0.1)])[:, None]))
+    model = without_tones(spatial, np.column_stack([after, np.full(BINS, 0.1)])[:, None])
     np.testing.assert_allclose(images, model.image(0, points, Whitening(unit, unit), model.solve(points)), atol=2e-3)
 
 
@@ -208,6 +213,31 @@ def test_onsets_are_where_the_power_jumps():
     assert weights[30] == pytest.approx(1 - onsets.RISE * (1 + onsets.FLOOR_MARGIN) / 1000, abs=1e-4)
     assert not weights[:30].any()
     assert not weights[34:].any()
+
+
+def test_a_class_is_left_out_only_where_it_is_negligible(rng):
+    points, spatial = tiled(complex_normal(rng, BINS, 12, 3)), from_matrices(covariances(rng, 3, 3))
+    amplitude = rng.uniform(0.5, 2, (BINS, 12, 3))
+    amplitude[:, 4:, 0] = 1e-3
+    model, without = without_tones(spatial, amplitude), without_tones(tiles.copy(spatial[:, 1:]), amplitude[:, :, 1:])
+    np.testing.assert_array_equal(model.sounding(), (np.arange(12)[:, None] < 4) | (np.arange(3) > 0))
+    np.testing.assert_allclose(model.solve(points)[:, 4:], without.solve(points)[:, 4:], rtol=1e-5)
+    np.testing.assert_allclose(
+        tiles.untile(model.shares()), (amplitude**2 / np.sum(amplitude**2, axis=2, keepdims=True))[..., :2], rtol=1e-5
+    )
+
+
+def test_directions_share_out_weighted_points(rng):
+    points, weights, odds = complex_normal(rng, BINS, 10, 3), rng.random((BINS, 10, 1)), rng.random((10, 2))
+    weights[:, 3], odds[5, 0] = 0, 0
+    forms, units = np.linalg.inv(covariances(rng, 2, 3, spread=1)), points / np.linalg.norm(points, axis=2)[..., None]
+    density = 1 / np.einsum("fti,fkij,ftj->ftk", units.conj(), forms, units).real
+    weighted = angular.Points(tiled(points), tiles.tile(weights))
+    shares = weights * odds * density / (1 + np.sum(odds * density, axis=2, keepdims=True))
+    expected = np.einsum("ftk,fti,ftj->fkij", shares, units, units.conj())
+    np.testing.assert_allclose(to_matrices(angular.scatter(weighted, from_matrices(forms), odds)), expected, atol=1e-4)
+    expected = 3 * weights / (1 + np.sum(density**2, axis=2, keepdims=True))
+    np.testing.assert_allclose(tiles.untile(angular.unexplained(weighted, from_matrices(forms))), expected, atol=1e-4)
 
 
 def test_evidence(rng):
@@ -222,7 +252,7 @@ def test_evidence(rng):
     distance = np.einsum("fti,fkij,ftj->ftk", units.conj(), np.linalg.inv(spatial), units).real
     density = (distance * np.sqrt(np.linalg.det(spatial).real)[:, None]) ** -1
     found = Onsets(tiled(points), covariance.power(tiled(points)), tiles.tile(weights), grid, 0.01)
-    bits = np.sum(tiles.untile(found.weights) * np.log2(0.5 + 0.5 * density), axis=0)
+    bits = np.sum(tiles.untile(found.points.weights) * np.log2(0.5 + 0.5 * density), axis=0)
     steady = evidence.STEADY_MARGIN * np.maximum(np.sort(bits, axis=0)[2], 0)
     scores = evidence.Evidence.of(found, directions).scores
     np.testing.assert_allclose(scores**2, np.maximum(bits - evidence.CHANCE_BITS - steady, 0), atol=1e-2)

@@ -24,7 +24,6 @@ def leglaive(scene, **options):
 @pytest.fixture
 def short_pieces(monkeypatch):
     monkeypatch.setattr(pieces, "PIECE_CELLS", 24)
-    monkeypatch.setattr(pieces, "LONGEST_CELLS", 36)
 
 
 @pytest.mark.parametrize(("seed", "sources", "least"), [(0, 1, 30), (1, 2, 8), (2, 3, 6), (3, 3, 6)])
@@ -65,7 +64,6 @@ def test_2012_keeps_each_talker_on_one_stem_through_a_long_recording(short_piece
 @pytest.mark.parametrize("method", ["taghia2012", "leglaive2017"])
 def test_memory_does_not_grow_with_the_length(monkeypatch, method):
     monkeypatch.setattr(pieces, "PIECE_CELLS", 4 + pieces.OVERLAP_CELLS)
-    monkeypatch.setattr(pieces, "LONGEST_CELLS", 12)
     monkeypatch.setattr("rtbss.methods.leglaive2017.ROUNDS", 2)
     monkeypatch.setattr("rtbss.models.mixture.variational.MOST_ROUNDS", 5)
     scene, peaks = room(0, 2, seconds=2, rate=RATE, t60=0.1), []

@@ -9,9 +9,11 @@ import pytest
 from rtbss.signal.channels import Channels
 from rtbss.sources import people, voices
 from rtbss.sources.census import Census
+from rtbss.sources.counting import find_sources
 from rtbss.sources.onsets import Onsets
 from rtbss.sources.places import Place
 from rtbss.sources.signatures import BANDS
+from rtbss.sources.survey import LEAST_STANDING
 from rtbss.sources.tracker import MOST_PLACES, Tracker
 from rtbss.transforms.stft import Stft
 from tests.conversations import NARROW, conversation
@@ -29,8 +31,11 @@ def heard(times=1):
     audio = talk().mix
     channels = Channels.of(audio, NARROW)
     census, reduced = Census(Stft(NARROW, 256), audio.shape[1], None, ()), channels.reduce(audio)
+    onsets = Onsets.of(reduced, NARROW)
     for time in range(times):
-        census.hear(reduced, Onsets.of(reduced, NARROW), channels, 0, time * len(audio) / NARROW)
+        census.hear(
+            reduced, onsets, find_sources(onsets, None, LEAST_STANDING), channels, 0, time * len(audio) / NARROW
+        )
     return census
 
 

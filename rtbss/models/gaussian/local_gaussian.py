@@ -3,7 +3,8 @@
 With ``u = C⁻¹ y``, the posterior mean of source k's image is ``v_k B_k u``.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from rtbss.kernels.blur import blur
 from rtbss.kernels.cores import share_rows
 from rtbss.kernels.hermitian import TINY
 from rtbss.kernels.jit import inline, kernel
-from rtbss.kernels.lanes import View, lanes, maximum, minimum, scratch, spread, sqrt
+from rtbss.kernels.lanes import View, lanes, maximum, minimum, scratch, spread, sqrt, total
 from rtbss.models import covariance
 from rtbss.models.whitening import Whitening
 from rtbss.signal.onsets import noise_floor
@@ -27,6 +28,8 @@ NOISE_MARGIN = 10.0  # points within this factor of the noise start mostly as no
 NOISE_BLUR_BINS = 8.0  # of the noise's log level, so that it cannot take a sustained note
 STEADINESS = 4  # the power of a bin's floor over its median, which is near 1 only for a tone that never stops
 LEAST_AMPLITUDE, GREATEST_AMPLITUDE = 1e-5, 1e6  # of audio at unit level
+NEGLIGIBLE = 0.1  # a class's shares of a tile's bins, summed, under which it is left out: more is faster, and rougher
+EVERYONE = -1  # as a set of classes, one bit each
 
 
 class Prior(NamedTuple):
@@ -55,22 +58,31 @@ class LocalGaussian:
 
     spatial_covariance: np.ndarray
     amplitude: np.ndarray
-    tones: np.ndarray | float = 0.0
+    tones: np.ndarray
 
     @classmethod
     def start(cls, whitened: np.ndarray, shares: np.ndarray, spatial: np.ndarray) -> "LocalGaussian":
-        """Sources with these shares of the power and these covariances, over noise at the mixture's floor."""
+        """Sources with these shares of the power and these covariances, over noise at the mixture's floor.
+
+        `shares` may hold one frame for all.
+        """
         power = covariance.power(whitened)
-        amplitude = tiles.empty(*shares.shape[:2], shares.shape[2] + 1)
         floor = noise_floor(power)
-        noise = NOISE_START * floor
-        above_noise = power * power / (power + NOISE_MARGIN * noise + TINY)
-        amplitude[:, :, :-1] = blur(np.sqrt(shares * above_noise), BLUR_FRAMES, BLUR_BINS)
-        amplitude[:, :, -1:] = np.sqrt(noise)
-        amplitude += LEAST_AMPLITUDE
+        noise, amplitude = NOISE_START * floor, tiles.empty(*power.shape[:2], shares.shape[2] + 1)
+        share_rows(len(power), _start, power, shares, noise, amplitude)
+        amplitude = blur(amplitude, BLUR_FRAMES, BLUR_BINS)
+        amplitude[:, :, -1:] = np.sqrt(noise) + LEAST_AMPLITUDE
         spatial = np.concatenate([spatial, np.zeros_like(spatial[:, :1])], axis=1)
         tones = np.sqrt(noise * (floor / noise_floor(power, quantile=0.5)) ** STEADINESS)
         return cls(covariance.normalised(spatial, LOADING), amplitude, tones)
+
+    def __getitem__(self, bands: slice) -> "LocalGaussian":
+        return LocalGaussian(self.spatial_covariance[bands], self.amplitude[bands], self.tones[bands])
+
+    @classmethod
+    def joined(cls, parts: Sequence["LocalGaussian"]) -> "LocalGaussian":
+        """Of the bands of all, one after another."""
+        return cls(*(tiles.joined([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     def updated(self, whitened: np.ndarray, learn_room: bool = True, prior: Prior | None = None) -> "LocalGaussian":
         """One multiplicative step on the amplitudes, then their blur, and one step on the covariances."""
@@ -91,15 +103,21 @@ class LocalGaussian:
         amplitude[:, :, -1:] = np.maximum(smooth, np.minimum(noise, self.tones))
         return LocalGaussian(covariance.normalised(spatial, LOADING) if learn_room else spatial, amplitude, self.tones)
 
-    def shares(self, bands: int | None = None) -> np.ndarray:
-        """Each source's part of each point's variance, in the lowest `bands`."""
-        variance = self.amplitude[:bands] ** 2
-        return variance[:, :, :-1] / variance.sum(axis=2, keepdims=True)
+    def shares(self) -> np.ndarray:
+        """Each source's part of each point's variance."""
+        out = tiles.empty(*self.amplitude.shape[:2], self.amplitude.shape[2] - 1)
+        share_rows(len(out), _shares, self.amplitude, out)
+        return out
 
-    def guided(self, activity: np.ndarray) -> "LocalGaussian":
-        """With each source's amplitudes scaled by its `activity`, which all bins share."""
-        gains = np.column_stack([activity, np.ones(len(activity))]).astype(np.float32)
-        return replace(self, amplitude=tiles.copy(self.amplitude * gains[:, :, None]))
+    def guide(self, activity: np.ndarray) -> None:
+        """Scale each source's amplitudes, in place, by its `activity`, which all bins share."""
+        share_rows(len(self.amplitude), _guide, np.ascontiguousarray(activity, np.float32), self.amplitude)
+
+    def sounding(self) -> np.ndarray:
+        """``(frames, classes)``: whether each is `present` in any band."""
+        anywhere = np.zeros(self.amplitude.shape[1], np.int64)
+        _present_anywhere(self.amplitude, anywhere)
+        return anywhere[:, None] >> np.arange(self.amplitude.shape[2]) & 1 > 0
 
     def log_likelihood(self, whitened: np.ndarray) -> np.ndarray:
         """Of each bin, ``(bands, WIDTH)``, in nats and but for a constant."""
@@ -107,11 +125,14 @@ class LocalGaussian:
         share_rows(len(whitened), _log_likelihood, whitened, self.spatial_covariance, self.amplitude, out)
         return out
 
-    def image(self, source: int, spectra: np.ndarray, whitening: Whitening, solved: np.ndarray) -> np.ndarray:
-        """The spectra of one source at the microphones. `solved` comes from `solve`."""
-        out = tiles.empty(*spectra.shape[:-1])
+    def image(
+        self, source: int, spectra: np.ndarray, whitening: Whitening, solved: np.ndarray, frames: slice = slice(None)
+    ) -> np.ndarray:
+        """Some frames of the spectra of one source at the microphones. `solved` comes from `solve`."""
+        first, last, _ = frames.indices(spectra.shape[1])
+        out = tiles.empty(len(spectra), last - first, *spectra.shape[2:-1])
         model = WienerFilter(self.spatial_covariance, self.amplitude, whitening.forward, whitening.backward)
-        share_rows(len(spectra), _image, spectra, solved, model, source, out)
+        _image(spectra, solved, model, source, first, out)
         return out
 
     def solve(self, whitened: np.ndarray) -> np.ndarray:
@@ -122,11 +143,33 @@ class LocalGaussian:
 
 
 @inline
-def solve_point(point: View, spatial: View, amplitude: View, precision: View, solved: View) -> View:
-    """Fill `precision` with C⁻¹ and `solved` with u, and return the log2 of det C."""
-    hermitian.scale(amplitude[0] * amplitude[0], spatial[0], precision)
-    for k in range(1, spatial.shape[0]):
-        hermitian.add(amplitude[k] * amplitude[k], spatial[k], precision)
+def _variance(amplitude: View) -> View:
+    summed = amplitude[0] * amplitude[0]
+    for k in range(1, amplitude.shape[0]):
+        summed += amplitude[k] * amplitude[k]
+    return summed
+
+
+@inline
+def present(amplitude: View) -> int:
+    """The classes that count in one tile, a bit each. Noise always does. In a conversation most others are silent."""
+    noise, to_share = amplitude.shape[0] - 1, 1 / _variance(amplitude)
+    classes = 1 << noise
+    for k in range(noise):
+        classes |= (total(amplitude[k] * amplitude[k] * to_share) > NEGLIGIBLE) << k
+    return classes
+
+
+@inline
+def solve_point(
+    point: View, spatial: View, amplitude: View, precision: View, solved: View, classes: int = EVERYONE
+) -> View:
+    """Fill `precision` with the C⁻¹ of these `classes` and `solved` with u, and return the log2 of det C."""
+    noise = spatial.shape[0] - 1
+    hermitian.scale(amplitude[noise] * amplitude[noise], spatial[noise], precision)
+    for k in range(noise):
+        if classes >> k & 1:
+            hermitian.add(amplitude[k] * amplitude[k], spatial[k], precision)
     log_determinant = hermitian.invert(precision, solved)
     hermitian.apply(precision, point, solved)
     return log_determinant
@@ -137,6 +180,48 @@ def next_amplitude(amplitude: View, spatial: View, precision: View, solved_outer
     """``√(v uᴴ B u / tr(B C⁻¹))``."""
     ratio = maximum(hermitian.inner(spatial, solved_outer), 0) / maximum(hermitian.inner(spatial, precision), TINY)
     return minimum(maximum(amplitude * sqrt(ratio), LEAST_AMPLITUDE), GREATEST_AMPLITUDE)
+
+
+@kernel
+def _start(
+    start: int, stop: int, power_: np.ndarray, shares_: np.ndarray, noise_: np.ndarray, out_: np.ndarray
+) -> None:
+    power, shares, noise, out = lanes(power_), lanes(shares_), lanes(noise_), lanes(out_)
+    for band in range(start, stop):
+        for frame in range(power.shape[1]):
+            heard, share = power[band, frame, 0], shares[band, min(frame, shares.shape[1] - 1)]
+            above_noise = heard * heard / (heard + NOISE_MARGIN * noise[band, 0, 0] + TINY)
+            for k in range(shares.shape[2]):
+                out[band, frame, k] = sqrt(share[k] * above_noise) + LEAST_AMPLITUDE
+            out[band, frame, shares.shape[2]] = 0
+
+
+@kernel
+def _shares(start: int, stop: int, amplitude_: np.ndarray, out_: np.ndarray) -> None:
+    amplitude, out = lanes(amplitude_), lanes(out_)
+    for band in range(start, stop):
+        for frame in range(out.shape[1]):
+            now = amplitude[band, frame]
+            to_share = 1 / _variance(now)
+            for k in range(out.shape[2]):
+                out[band, frame, k] = now[k] * now[k] * to_share
+
+
+@kernel
+def _guide(start: int, stop: int, activity: np.ndarray, amplitude_: np.ndarray) -> None:
+    amplitude = lanes(amplitude_)
+    for band in range(start, stop):
+        for frame in range(amplitude.shape[1]):
+            for k in range(activity.shape[1]):
+                amplitude[band, frame, k] = maximum(activity[frame, k] * amplitude[band, frame, k], LEAST_AMPLITUDE)
+
+
+@kernel
+def _present_anywhere(amplitude_: np.ndarray, out: np.ndarray) -> None:
+    amplitude = lanes(amplitude_)
+    for band in range(amplitude.shape[0]):
+        for frame in range(len(out)):
+            out[frame] |= present(amplitude[band, frame])
 
 
 @kernel
@@ -157,9 +242,13 @@ def _fit(
     for band in range(start, stop):
         for frame in range(whitened.shape[1]):
             now = amplitude[band, frame]
-            solve_point(whitened[band, frame], spatial[band], now, precision, solved)
+            classes = present(now)
+            solve_point(whitened[band, frame], spatial[band], now, precision, solved, classes)
             hermitian.outer(solved, solved_outer)
             for k in range(spatial.shape[1]):
+                if not classes >> k & 1:
+                    out[band, frame, k] = now[k]
+                    continue
                 out[band, frame, k] = next_amplitude(now[k], spatial[band, k], precision, solved_outer)
                 hermitian.add(now[k] * now[k], solved_outer, observed[band, k])
                 hermitian.add(now[k] * now[k], precision, expected[band, k])
@@ -239,7 +328,8 @@ def _solve(
     precision = scratch(spatial[0, 0].shape)
     for band in range(start, stop):
         for frame in range(whitened.shape[1]):
-            solve_point(whitened[band, frame], spatial[band], amplitude[band, frame], precision, out[band, frame])
+            now = amplitude[band, frame]
+            solve_point(whitened[band, frame], spatial[band], now, precision, out[band, frame], present(now))
 
 
 @inline
@@ -253,9 +343,7 @@ def image_point(point: View, solved: View, model: WienerFilter, source: int, spa
         hermitian.multiply(backward, spare[0], out)
         return
     # What the whitening dropped is shared out by variance.
-    everyone = amplitude[0] * amplitude[0]
-    for k in range(1, amplitude.shape[0]):
-        everyone += amplitude[k] * amplitude[k]
+    everyone = _variance(amplitude)
     hermitian.multiply(forward, point, spare[1])
     hermitian.add(-variance / everyone, spare[1], spare[0])
     hermitian.multiply(backward, spare[0], out)
@@ -264,13 +352,18 @@ def image_point(point: View, solved: View, model: WienerFilter, source: int, spa
 
 @kernel
 def _image(
-    start: int, stop: int, spectra_: np.ndarray, solved_: np.ndarray, model: WienerFilter, source: int, out_: np.ndarray
+    spectra_: np.ndarray, solved_: np.ndarray, model: WienerFilter, source: int, first: int, out_: np.ndarray
 ) -> None:
     spectra, solved, out = lanes(spectra_), lanes(solved_), lanes(out_)
     spatial, amplitude = lanes(model.spatial), lanes(model.amplitude)
     forward, backward = lanes(model.forward), lanes(model.backward)
     spare = scratch((2, solved.shape[2], 2))
-    for band in range(start, stop):
-        for frame in range(spectra.shape[1]):
+    for band in range(out.shape[0]):
+        for frame in range(first, first + out.shape[1]):
             here = WienerFilter(spatial[band], amplitude[band, frame], forward[band], backward[band])
-            image_point(spectra[band, frame], solved[band, frame], here, source, spare, out[band, frame])
+            image = out[band, frame - first]
+            if present(here.amplitude) >> source & 1:
+                image_point(spectra[band, frame], solved[band, frame], here, source, spare, image)
+            else:
+                for i in range(image.shape[0]):
+                    image[i, 0] = image[i, 1] = 0

@@ -53,6 +53,11 @@ class Directions:
         return cls(np.zeros((0, channels)), np.zeros((0, channels, channels), np.complex64))
 
     @classmethod
+    def diffuse(cls, channels: int) -> "Directions":
+        """One, for sound from everywhere."""
+        return cls(np.zeros((1, channels)), np.eye(channels, dtype=np.complex64)[None] / channels)
+
+    @classmethod
     def along(cls, delays: np.ndarray, gains: np.ndarray, spread: float, panned: bool = False) -> "Directions":
         """Sources with these unit vectors of real `gains`, and `spread` of their power in all directions."""
         coherence = gains[:, :, None] * gains[:, None, :] + spread * np.eye(gains.shape[1]) / gains.shape[1]
@@ -79,16 +84,13 @@ class Directions:
         """The spatial covariance that each direction predicts in every bin."""
         return self._steered(self.coherence, grid)
 
-    def with_diffuse(self) -> "Directions":
-        """These, and last a class for sound from everywhere."""
-        channels = self.delays.shape[1]
-        return self + Directions(np.zeros((1, channels)), np.eye(channels, dtype=np.complex64)[None] / channels)
+    def forms(self, grid: Grid) -> np.ndarray:
+        """The inverses of those, scaled to a determinant of 1. A unit vector's density is ``1 / (xᴴ form x)``."""
+        size = np.exp(np.linalg.slogdet(self.coherence)[1] / self.delays.shape[1])
+        return self._steered(np.linalg.inv(self.coherence) * size[:, None, None], grid)
 
     def classes(self, grid: Grid) -> Classes:
-        """Angular classes, with the D-th root of their densities: in a room a direction is only a hint."""
-        offset = -np.linalg.slogdet(self.coherence)[1] / np.log(2) / self.delays.shape[1]
-        form = self._steered(np.linalg.inv(self.coherence), grid)
-        return Classes(form, tiles.full(offset[:, None], grid.bands, len(self)), slope=1, angular=True)
+        return Classes(self.forms(grid), tiles.full(0, grid.bands, len(self)), slope=1, angular=True)
 
     def likeness(self, other: "Directions") -> np.ndarray:
         """``(len(self), len(other))``: 1 for the same direction, and about 0 for unrelated ones."""

@@ -10,7 +10,9 @@ from rtbss.kernels.cores import share_rows
 from rtbss.kernels.hermitian import TINY
 from rtbss.kernels.jit import inline, kernel
 from rtbss.kernels.lanes import View, exp2, if_greater, lanes, log2, maximum, scratch, spread
+from rtbss.models import covariance
 
+LOADING = 1e-3  # of a known covariance
 WEIGHT_PRIOR = 1e-3  # α₀ of the Dirichlet prior; so small that an unused class dies out
 _LEAST_SHARE = -40.0  # in bits; keeps products of responsibilities clear of slow subnormal floats
 
@@ -24,6 +26,12 @@ class Classes(NamedTuple):
     slope: float
     angular: bool
 
+    @classmethod
+    def of(cls, covariances: np.ndarray) -> "Classes":
+        """Angular Gaussians with these."""
+        inverse, log_determinant = covariance.invert(covariance.normalised(covariances, LOADING))
+        return cls(inverse, -log_determinant, covariances.shape[2], angular=True)
+
     def tempered(self, power: float) -> "Classes":
         """The densities to this power."""
         return Classes(self.form, tiles.copy(power * self.offset), power * self.slope, self.angular)
@@ -34,8 +42,7 @@ class Expectations(NamedTuple):
 
     Attributes:
         counts: N, ``(bands, classes, WIDTH)``.
-        scatter: ``Σ ξ x xᴴ``; for angular classes, each point is divided by its ``xᴴ form x``, unless
-            it was asked for `plain`.
+        scatter: ``Σ ξ x xᴴ``; for angular classes, each point is divided by its ``xᴴ form x``.
         log_evidence: ``(bands, WIDTH)``, the natural log of the points' normalisers.
     """
 
@@ -49,8 +56,6 @@ class _Weighting(NamedTuple):
     prior: np.ndarray
     prior_floor: float
     cue: np.ndarray
-    weights: np.ndarray
-    robust: bool
 
 
 def e_step(
@@ -60,26 +65,29 @@ def e_step(
     prior: np.ndarray | None = None,
     cue: np.ndarray | None = None,
     prior_floor: float = 0.0,
-    weights: np.ndarray | None = None,
-    plain: bool = False,
+    scatter: bool = True,
 ) -> Expectations:
     """Share out every point in proportion to ``density * (prior + prior_floor) * cue``.
 
-    `prior` and `cue` are shaped like the responsibilities, and `weights`, which says how much a point counts
-    in the sums, like one class of them. Each may have length one along bands or frames.
+    `prior` and `cue` are shaped like the responsibilities. Each may have length one along bands or frames.
     """
     bands, frames, size = spectra.shape[:3]
     count = classes.form.shape[1]
-    prior, cue, weights = (tiles.full(1, 1, 1, count) if given is None else given for given in (prior, cue, weights))
+    prior, cue = (tiles.full(1, 1, 1, count) if given is None else given for given in (prior, cue))
     found = Expectations(
         tiles.empty(bands, frames, count),
         tiles.full(0, bands, count),
-        tiles.full(0, bands, count, size, size),
+        tiles.full(0, bands, count * scatter, size, size),
         tiles.empty(bands),
     )
-    weighting = _Weighting(prior, float(prior_floor), cue, weights, classes.angular and not plain)
+    weighting = _Weighting(prior, float(prior_floor), cue)
     share_rows(bands, _e_step, spectra, classes._replace(slope=float(classes.slope)), weighting, found)
     return found._replace(log_evidence=found.log_evidence * np.log(2))
+
+
+def responsibilities(spectra: np.ndarray, classes: Classes, prior: np.ndarray | None = None) -> np.ndarray:
+    """Of an `e_step` that no M-step follows."""
+    return e_step(spectra, classes, prior=prior, scatter=False).responsibility
 
 
 def expected_log_weights(counts: np.ndarray) -> np.ndarray:
@@ -103,8 +111,8 @@ def _at(values: View, band: int, frame: int) -> View:
 @kernel
 def _e_step(start: int, stop: int, spectra_: np.ndarray, model: Classes, given: _Weighting, out: Expectations) -> None:
     spectra, form, offset = lanes(spectra_), lanes(model.form), lanes(model.offset)
-    slope, angular, robust, floor = model.slope, model.angular, given.robust, given.prior_floor
-    prior, cue, weights = lanes(given.prior), lanes(given.cue), lanes(given.weights)
+    slope, angular, floor = model.slope, model.angular, given.prior_floor
+    prior, cue = lanes(given.prior), lanes(given.cue)
     responsibility, counts = lanes(out.responsibility), lanes(out.counts)
     scatter, evidence = lanes(out.scatter), lanes(out.log_evidence)
     size, classes = spectra.shape[2], form.shape[1]
@@ -123,12 +131,13 @@ def _e_step(start: int, stop: int, spectra_: np.ndarray, model: Classes, given: 
             for k in range(classes):
                 share[k] = exp2(maximum(share[k] - best, _LEAST_SHARE)) * (point_prior[k] + floor) * point_cue[k]
                 normaliser += share[k]
-            weight = if_greater(power, 100 * TINY, _at(weights, band, frame)[0], 0)  # silence says nothing
+            weight = if_greater(power, 100 * TINY, 1, 0)  # silence says nothing
             log_evidence += weight * (best + log2(normaliser))
             normaliser = 1 / normaliser
             for k in range(classes):
                 part = responsibility[band, frame, k] = share[k] * normaliser
                 counts[band, k] += part * weight
-                part *= weight * to_unit
-                hermitian.add(part / distance[k] if robust else part, point, scatter[band, k])
+                if scatter.shape[1]:
+                    part *= weight * to_unit
+                    hermitian.add(part / distance[k] if angular else part, point, scatter[band, k])
         evidence[band] = log_evidence

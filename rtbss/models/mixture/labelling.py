@@ -11,7 +11,7 @@ from rtbss.kernels.blur import blur
 from rtbss.models import covariance
 from rtbss.models.mixture.cacgmm import Cacgmm
 from rtbss.models.mixture.directions import Directions
-from rtbss.models.mixture.e_step import e_step
+from rtbss.models.mixture.e_step import e_step, responsibilities
 from rtbss.models.mixture.harmonics import missing_harmonics
 from rtbss.models.mixture.variational import Mixture
 from rtbss.models.whitening import Whitening
@@ -47,9 +47,9 @@ def label(
     """Each source's responsibility for each point, ``(bands, frames, sources, WIDTH)``."""
     by_direction = directions.classes(grid)
     if directions.panned or len(directions) == 1:
-        return e_step(spectra, by_direction).responsibility
-    responsibility = hint = e_step(spectra, by_direction).responsibility
-    cue = e_step(spectra, by_direction.tempered(DIRECTION_PULL)).responsibility
+        return responsibilities(spectra, by_direction)
+    responsibility = hint = responsibilities(spectra, by_direction)
+    cue = responsibilities(spectra, by_direction.tempered(DIRECTION_PULL))
     tempering = min(TRUSTED_DIMENSIONS / whitened.shape[2], 1)
     posterior = kind.start(covariance.scatter(whitened, hint, squared=True))
     for _ in range(NEIGHBOUR_ROUNDS):
