@@ -71,7 +71,7 @@ def compile_kernels(checkout: Path, interface: str) -> None:
     """Leaves them on disk for later processes. Clips and long recordings use different ones."""
     with worker(checkout) as process:
         for seconds in (8, 35) if interface in ("file", "debleed") else (8,):
-            process.submit(Call(interface, RATE, seconds).measure, talk(2, 12)).result()
+            process.submit(Call(interface, RATE, seconds).measure, np.tile(talk(2, 12), (3, 1))).result()
 
 
 def table(method: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -50,7 +50,7 @@ class Call:
     options: dict[str, Any] = field(default_factory=dict)
 
     def measure(self, mix: np.ndarray, truth: Truth | None = None) -> Measured:
-        """On `mix`, cut or repeated to length. Without `truth`, nothing of the output is kept."""
+        """On `mix`, cut to length, or repeated where it comes in blocks. Without `truth`, no output is kept."""
         interface = getattr(self, self.interface)
         wall, processor = time.perf_counter(), time.process_time()
         parts = deque(interface(mix, round(self.seconds * self.rate)), None if truth else 0)
@@ -66,7 +66,7 @@ class Call:
         return self.interface in ("stream", "debleeder", "stream_floor")
 
     def file(self, mix: np.ndarray, frames: int) -> Iterator[np.ndarray]:
-        yield rtbss.separate(np.resize(mix, (frames, mix.shape[1])), self.rate, **self.options).stems
+        yield rtbss.separate(mix[:frames], self.rate, **self.options).stems
 
     def blocks(self, mix: np.ndarray, frames: int) -> Iterator[np.ndarray]:
         for part in rtbss.separate_blocks(lambda: looped(mix, frames, 64 * BLOCK), self.rate, **self.options):

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+
 from rtbss.limits import MAX_CHANNELS, MAX_RATE, MAX_SOURCES
 from tools import synthetic
 from tools.processes import CHECKOUT, RTBSS, Cost, run, worker
@@ -45,15 +47,16 @@ def cores(bench: Bench) -> None:
     scenes = sorted(bench.scenes(), key=lambda scene: scene.mix.shape[1])
     scenes = [scene for scene in scenes if scene.is_conversation] or scenes
     scene, seconds = scenes[len(scenes) // 2], bench.seconds(180)
-    path, call = bench.saved(scene.mix, scene.sample_rate, seconds), Call("file", scene.sample_rate, seconds)
+    mix = np.resize(scene.mix, (seconds * scene.sample_rate, scene.mix.shape[1]))
+    path, call = bench.saved(mix, scene.sample_rate, seconds), Call("file", scene.sample_rate, seconds)
     compile_kernels(CHECKOUT, "file")
     command = partial(run, *RTBSS, "separate", path, "--force", cwd=bench.folder)
     with worker(cores=1) as one, worker(cores=2) as two:
         for process in one, two:
-            process.submit(call.warm_up, scene.mix).result()
+            process.submit(call.warm_up, mix).result()
 
         def from_python(cores: int) -> Cost:
-            return (one, two)[cores - 1].submit(call.measure, scene.mix).result().cost
+            return (one, two)[cores - 1].submit(call.measure, mix).result().cost
 
         rows = []
         for name, measure in ("Python, warm", from_python), ("`rtbss separate`", command):
@@ -65,7 +68,7 @@ def cores(bench: Bench) -> None:
 
 
 def corner(bench: Bench) -> None:
-    lengths = sorted({bench.seconds(12), bench.seconds(65)})
+    lengths = sorted({bench.seconds(12), bench.seconds(36)})
     mix = at_rate(synthetic.scene(MAX_SOURCES, MAX_CHANNELS, lengths[0]).sum(axis=0), MAX_RATE)
     compile_kernels(CHECKOUT, "file")
 
