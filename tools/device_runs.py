@@ -117,7 +117,7 @@ def score(scene: Path, latency: float, rate: int, **manner: Any) -> dict[str, fl
     ):
         options = "--inputs", channels, "--latency", latency, "--record", folder
         with _running([*RTBSS, "node", *options], server) as node:
-            wait_until(lambda: any(Path(folder).iterdir()) or node.poll(), "the start")
+            wait_until(lambda: _has_audio(Path(folder, "take_001/input.wav")) or node.poll(), "the start")
             rig.patch("rtbss")
             rig.run_for(played.seconds + 0.5)
         take = {path.stem: soundfile.read(path, dtype="float32")[0] for path in Path(folder).glob("*/*.wav")}
@@ -190,6 +190,11 @@ def _prompt() -> Iterator[None]:
         gc.disable()
         yield
         gc.enable()
+
+
+def _has_audio(path: Path) -> bool:
+    """A take's files are there some time before the audio flows."""
+    return path.exists() and path.stat().st_size > 1000
 
 
 def _processor_seconds(processes: Sequence[psutil.Process]) -> float:
