@@ -58,7 +58,7 @@ def separate_from_oracle(mixture: np.ndarray, dry: np.ndarray, filters: np.ndarr
     clip, prior = WhitenedClip.of(mixture, filters, RATE), nmf.variance
     sources = SourceModel(Posterior(np.zeros_like(prior), prior, clip.mixture), prior, nmf)
     model, _ = fit_published(sources, clip.filters, FIRST_NOISE * clip.mixture.var(axis=1), rounds, fixed_rounds=0)
-    return clip.unwhiten(model.images)
+    return np.stack(list(clip.unwhiten(model.images)))
 
 
 def score_mixture(rng: np.random.Generator, count: int, t60: float, options: argparse.Namespace) -> list[float]:

@@ -8,7 +8,10 @@ if TYPE_CHECKING:
 
 
 class Traits(NamedTuple):
-    """What a method can do. If no `engine` streams it, a stream is told to use another `instead`."""
+    """What a method can do. If no `engine` streams it, a stream is told to use another `instead`.
+
+    Its sources take about as much memory as `extra_channels` more would, and a recording's pieces are cut to suit.
+    """
 
     engine: Literal["stft", "mdct"] | None
     takes_filters: bool = False
@@ -16,14 +19,17 @@ class Traits(NamedTuple):
     gives_dry: bool = False
     knows_people: bool = True
     instead: str = "wiener"
+    extra_channels: int = 0
 
 
 METHODS = {
     "wiener": Traits("stft"),
     "mask": Traits("stft"),
-    "mdct": Traits("mdct", takes_filters=True, gives_dry=True),
-    "taghia2012": Traits(None, knows_people=False, instead="mask"),
-    "leglaive2017": Traits(None, takes_filters=True, needs_filters=True, gives_dry=True, instead="mdct"),
+    "mdct": Traits("mdct", takes_filters=True, gives_dry=True, extra_channels=6),
+    "taghia2012": Traits(None, knows_people=False, instead="mask", extra_channels=6),
+    "leglaive2017": Traits(
+        None, takes_filters=True, needs_filters=True, gives_dry=True, instead="mdct", extra_channels=12
+    ),
 }
 
 

@@ -8,12 +8,12 @@ import numpy as np
 from rtbss.methods.interface import Estimate, Finished, Fit, Frames, Method
 from rtbss.methods.mdct import silence
 from rtbss.models.gaussian.spatial import SpatialPosterior
-from rtbss.models.mdct.clip import KnownClip, cold_start
+from rtbss.models.mdct.clip import KnownClip, WhitenedClip, cold_start
 from rtbss.models.mdct.published import fit_published
 from rtbss.transforms.mdct import frame_size, imdct
 
 FRAME_MS = 64  # the MDCT's hop, for the slides' 128 ms window
-ROUNDS = 24  # more gain little, at a fiftieth of a core each
+ROUNDS = 24  # more cost time and gain little
 FIXED_ROUNDS = 12  # of those, before the filters move: sources that are still mixed would pull them off
 
 
@@ -23,11 +23,12 @@ class Leglaive2017(Method):
         clip = None if self.filters is None else KnownClip.of(audio, self.filters, self.sample_rate)
         if clip is None:
             return Finished(silence(len(frames.active.stems), audio))
-        whitened, size = clip.whitened, frame_size(FRAME_MS, self.sample_rate)
-        start = cold_start(whitened, size, clip.lead, np.random.default_rng(self.seed))[0]
-        noise = np.full(len(whitened.mixture), np.mean(whitened.mixture**2))  # at first nothing is explained
-        fixed_rounds = ROUNDS if self.fixed_filters else FIXED_ROUNDS
-        model, bound = fit_published(start, whitened.filters, noise, ROUNDS, fixed_rounds)
-        sources = imdct(model.sources.posterior.mean)
-        stems = clip.stems(sources, None if self.fixed_filters else model.filters - whitened.filters)
-        return Finished(Estimate(stems, clip.dry(sources), bound=bound))
+        sources, change, bound = self._fit_whitened(clip.whitened, clip.lead)
+        return Finished(Estimate(clip.stems(sources, change), clip.dry(sources), bound=bound))
+
+    def _fit_whitened(self, clip: WhitenedClip, lead: int) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+        """The dry sources, any change to the filters, and the bound."""
+        start = cold_start(clip, frame_size(FRAME_MS, self.sample_rate), lead, np.random.default_rng(self.seed))[0]
+        noise = np.full(len(clip.mixture), np.mean(clip.mixture**2))  # at first nothing is explained
+        model, bound = fit_published(start, clip.filters, noise, ROUNDS, ROUNDS if self.fixed_filters else FIXED_ROUNDS)
+        return imdct(model.sources.posterior.mean), None if self.fixed_filters else model.filters - clip.filters, bound

@@ -54,15 +54,15 @@ class _Blind(Fit):
     """The default method's fit, whose stems are refined."""
 
     def __init__(self, method: Mdct, frames: Frames, previous: SpatialPosterior | None) -> None:
-        start = Wiener(method.sample_rate).fit(frames, previous)
-        self.posterior, self._method, self._audio = start.posterior, method, frames.audio
-        self._stems = start.estimate(max(frames.active.stems) + 1).stems[:, :]  # so that the spectra are freed
+        self._start = Wiener(method.sample_rate).fit(frames, previous)
+        self.posterior, self._method, self._audio = self._start.posterior, method, frames.audio
 
     def estimate(self, stem_count: int) -> Estimate:
-        stems, dry = self._stems, refine(self._audio, self._method.sample_rate, self._stems, self._method.seed)
-        if absent := stem_count - len(stems):
-            stems, dry = np.pad(stems, ((0, absent), (0, 0), (0, 0))), np.pad(dry, ((0, absent), (0, 0)))
-        return Estimate(stems, dry)
+        lazy = self._start.estimate(stem_count).stems
+        del self._start  # the model, and then the spectra, make room
+        stems = lazy[:, :]
+        del lazy
+        return Estimate(stems, refine(self._audio, self._method.sample_rate, stems, self._method.seed))
 
 
 def separate_known(audio: np.ndarray, sample_rate: int, filters: np.ndarray, seed: int) -> Estimate:
@@ -75,14 +75,15 @@ def separate_known(audio: np.ndarray, sample_rate: int, filters: np.ndarray, see
         return silence(len(filters), audio)
     sources = fit_sources(clip.whitened, frame_size(FRAME_MS, sample_rate), clip.lead, np.random.default_rng(seed))
     stems, rate = clip.stems(sources), min(sample_rate, SPEECH_RATE)
-    narrow = np.stack([soxr.resample(stem, sample_rate, rate) for stem in stems])
-    rival = blind_rival(soxr.resample(clip.audio, sample_rate, rate), rate, narrow)
+    narrow = _narrowed(stems, sample_rate)
+    rival = blind_rival(_narrowed(clip.audio[None], sample_rate)[0], rate, narrow)
     if rival is None or rival.lead < CLEARLY_BETTER:
         return Estimate(stems, clip.dry(sources))
-    if rate < sample_rate and not (rival := blind_rival(clip.audio, sample_rate, stems)):
-        return Estimate(stems, clip.dry(sources))
-    for stem, blind in zip(stems, rival.order, strict=True):
-        stem[:] = rival.stems[blind]
+    del stems
+    if rate < sample_rate and not (rival := blind_rival(clip.audio, sample_rate, narrow)):
+        return Estimate(clip.stems(sources), clip.dry(sources))
+    stems = rival.stems[rival.order]
+    del rival
     early = refine(clip.audio, sample_rate, stems, seed)
     sources = np.stack([_before_room(*each) for each in zip(early, clip.room, strict=True)]) / clip.level
     return Estimate(stems, clip.dry(sources), (MISFIT,))
@@ -102,9 +103,8 @@ def refine(audio: np.ndarray, sample_rate: int, stems: np.ndarray, seed: int) ->
     sounding = np.flatnonzero([np.abs(stem).max() > FAINTEST * level for stem in stems])
     if not len(sounding):
         return dry
-    rate = min(sample_rate, SPEECH_RATE)
-    if np.var(soxr.resample(audio / level, sample_rate, rate)) < (1 - BRIGHT) * np.var(audio / level):
-        rate = min(sample_rate, 2 * SPEECH_RATE)
+    bright = np.var(_narrowed(audio[None] / level, sample_rate)) < (1 - BRIGHT) * np.var(audio / level)
+    rate = min(sample_rate, 2 * SPEECH_RATE if bright else SPEECH_RATE)
     spare = ((0, sample_rate // rate + 1), (0, 0))  # so that no frame is lost to rounding on the way down and up
     narrow = np.stack([soxr.resample(np.pad(stems[k], spare) / level, sample_rate, rate).T for k in sounding])
     refined = refine_stems(narrow, rate, frame_size(FRAME_MS, rate), np.random.default_rng(seed))
@@ -119,6 +119,7 @@ def refine(audio: np.ndarray, sample_rate: int, stems: np.ndarray, seed: int) ->
 def blind_rival(audio: np.ndarray, sample_rate: int, stems: np.ndarray) -> Rival | None:
     """The default method's answer to the `stems` from known filters, or None if it has none.
 
+    Those are at the rate of `audio` or at `SPEECH_RATE`, whichever is lower.
     A talker a few centimetres from the measured spot ruins the fit, and its residual need not show that.
     """
     channels = Channels.of(audio, sample_rate)
@@ -131,12 +132,21 @@ def blind_rival(audio: np.ndarray, sample_rate: int, stems: np.ndarray) -> Rival
     if whole is None or len(set(whole.active.stems)) < len(stems):
         return None
     fit = method.fit(Frames(audio, whole.channels, whole.active), whole.prior)
-    blind, size = fit.estimate(len(stems)).stems[:, :], frame_size(2 * FRAME_MS, sample_rate)
+    blind = fit.estimate(len(stems)).stems[:, :]
     if not blind.any(axis=(1, 2)).all():  # sources merged in one stem would dominate
         return None
-    known_overlap, blind_overlap = (1 - dominance(audio.T, each.mT, size) + USUAL_OVERLAP for each in (stems, blind))
-    order = linear_sum_assignment(np.tensordot(stems, blind, axes=((1, 2), (1, 2))), maximize=True)[1]
+    both, size = (stems, _narrowed(blind, sample_rate)), frame_size(2 * FRAME_MS, min(sample_rate, SPEECH_RATE))
+    [audio] = _narrowed(audio[None], sample_rate)
+    known_overlap, blind_overlap = (1 - dominance(audio.T, each.mT, size) + USUAL_OVERLAP for each in both)
+    order = linear_sum_assignment(np.tensordot(*both, axes=((1, 2), (1, 2))), maximize=True)[1]
     return Rival(known_overlap / blind_overlap - 1, blind, order, survey, fit.posterior)
+
+
+def _narrowed(signals: np.ndarray, sample_rate: int) -> np.ndarray:
+    """``(rows, frames, channels)`` at no more than `SPEECH_RATE`."""
+    if sample_rate <= SPEECH_RATE:
+        return signals
+    return np.stack([soxr.resample(each, sample_rate, SPEECH_RATE) for each in signals])
 
 
 def _before_room(early: np.ndarray, response: np.ndarray) -> np.ndarray:

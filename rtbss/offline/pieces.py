@@ -32,8 +32,8 @@ class Piece:
     gaps: list[tuple[int, int]]
 
 
-def cut(blocks: Iterable[np.ndarray], sample_rate: int) -> Iterator[Piece]:
-    """The same pieces, whatever the sizes of the blocks."""
+def cut(blocks: Iterable[np.ndarray], sample_rate: int, extra_channels: int = 0) -> Iterator[Piece]:
+    """The same pieces, whatever the sizes of the blocks. They leave room for `extra_channels`."""
     size = sample_rate // CELLS_PER_SECOND
     cells: list[np.ndarray] = []
     skipped: list[int] = []  # after each cell
@@ -52,7 +52,7 @@ def cut(blocks: Iterable[np.ndarray], sample_rate: int) -> Iterator[Piece]:
             continue
         cells.append(cell)
         skipped.append(0)
-        count = min(PIECE_CELLS, PIECE_SAMPLES // (size * cell.shape[1]))
+        count = min(PIECE_CELLS, PIECE_SAMPLES // (size * (cell.shape[1] + extra_channels)))
         if len(cells) > LONGEST * count:
             yield piece(count, OVERLAP_CELLS)
             start += count * size

@@ -113,7 +113,8 @@ def separate_blocks(
     sources = None if sources is None else int(sources)
     cores = core_count(checks.check_threads(threads))
 
-    scan = Scan(read, sample_rate, cores, blind=filters is None)
+    traits = methods.METHODS[method]
+    scan = Scan(read, sample_rate, cores, filters is None, traits.extra_channels)
     channels, changes = _channels_to_fit(scan, sample_rate), scan.changes
     if filters is not None:
         filters = checks.check_filters(filters, sources, len(channels.gains))
@@ -134,7 +135,7 @@ def separate_blocks(
     )
     if survey.found < stem_count:
         notices += (f"only {survey.found} of the {sources} sources could be found; the other stems are silent",)
-    renderer = PieceRenderer(chosen, stem_count, methods.METHODS[method].gives_dry)
+    renderer = PieceRenderer(chosen, stem_count, traits.gives_dry)
     rendered = renderer.render(scan.pieces(), survey.parts, cores, scan.several)
     parts = _parts(rendered, survey, sample_rate, notices, cores)
     yield from parts if profile is None else map(Reseating(profile, survey, stem_count).apply, parts)

@@ -31,14 +31,21 @@ class Scan:
     """
 
     def __init__(
-        self, read: Callable[[], Iterable[np.ndarray]], sample_rate: int, cores: int, blind: bool = True
+        self,
+        read: Callable[[], Iterable[np.ndarray]],
+        sample_rate: int,
+        cores: int,
+        blind: bool = True,
+        extra_channels: int = 0,
     ) -> None:
         self._reader, self._rate, self._cores = Reader(read, sample_rate), sample_rate, cores
+        self._extra_channels = extra_channels
         self._clip: list[Piece] = []  # the only piece, if there is just one, which is not read again
         pieces = iter(self.pieces())
         if (piece := next(pieces, None)) is None:
             raise InputError("there is no audio data")
-        self.several, count = bool(piece.overlap) and piece.audio.size < SMALL_SAMPLES, piece.audio.shape[1]
+        frames, count = piece.audio.shape
+        self.several = bool(piece.overlap) and frames * (count + extra_channels) < SMALL_SAMPLES
         meter, wiring, pieces = ChannelMeter(count, sample_rate), Wiring(count, sample_rate), chain([piece], pieces)
 
         def measure(piece: Piece) -> tuple[ChannelMeter, Glimpse | None]:
@@ -55,7 +62,7 @@ class Scan:
 
     def pieces(self) -> Iterable[Piece]:
         """Another pass."""
-        return self._clip or cut(self._reader.blocks(), self._rate)
+        return self._clip or cut(self._reader.blocks(), self._rate, self._extra_channels)
 
     def map(self, work: Callable[[np.ndarray, int], Result]) -> Iterator[Result]:
         """Another pass, as a method's survey takes it: `work` on each piece's audio and first frame."""

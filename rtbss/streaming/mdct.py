@@ -105,4 +105,3 @@ class MdctEngine:
             self._check.close()
         if isinstance(self._room, LearnedRoom):
             self._room.close()
-            self._room.front_end.close()

@@ -90,6 +90,7 @@ class LearnedRoom:
 
     def close(self) -> None:
         self._hand_over.close(wait=False)
+        self.front_end.close()
 
     def _follow_learner(self) -> None:
         """Start a lesson each period. It takes over a quarter period later or, in real time, when ready."""

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import fftconvolve
 
+from rtbss.models.mdct.clip import WhitenedClip
 from rtbss.models.mdct.convolution import Convolver, Excitation
 from rtbss.models.mdct.em import start_sources
 from rtbss.models.mdct.mixing import Mixing, atom_energy
@@ -10,6 +11,7 @@ from rtbss.models.mdct.posterior import Posterior, update_posterior
 from rtbss.models.mdct.published import fit_published, update_filters
 from rtbss.models.mdct.whitening import band_power, chain, equaliser, spatial_whitener
 from rtbss.transforms.mdct import frame_size, imdct, mdct, sine_window
+from tests.rooms import room
 from tools.synthetic import room_filters, talker
 
 
@@ -124,6 +126,13 @@ def test_local_prior_is_the_plain_formula():
     weights = np.outer(*([side, 1 - 2 * side, side] for side in (ACROSS_TIME, ACROSS_FREQUENCY)))
     local = fftconvolve(np.pad(power, ((0, 0), (1, 1), (1, 1)), "edge"), weights[None], "valid", axes=(1, 2))
     np.testing.assert_allclose(local_prior(nmf, power), np.sqrt(nmf.variance * local), rtol=1e-4)
+
+
+def test_whitening_is_undone():
+    scene = room(0, seconds=2, rate=8000)
+    clip = WhitenedClip.of(scene.mixture.T, scene.filters.mT, 8000)
+    [restored] = clip.unwhiten([clip.mixture])
+    assert np.linalg.norm(restored - scene.mixture.T) < 0.02 * np.linalg.norm(scene.mixture)
 
 
 def test_whiteners_decorrelate_the_channels_and_level_the_spectrum():

@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 
 import rtbss
+from rtbss import methods
+from rtbss.methods.interface import Finished
+from rtbss.methods.mdct import silence
 from rtbss.offline import pieces
 from rtbss.scoring import image_sdr
 from tests.rooms import room
@@ -117,3 +120,17 @@ def test_2017_needs_filters():
 def test_a_stream_is_told_which_method_to_use(method, instead):
     with pytest.raises(rtbss.InputError, match=f"use the {instead} method"):
         rtbss.Separator(RATE, 2, method=method)
+
+
+@pytest.mark.parametrize("method", ["mdct", "taghia2012", "leglaive2017"])
+def test_pieces_leave_room_for_the_sources(monkeypatch, method):
+    scene, lengths = room(0, 2, seconds=6, rate=RATE, t60=0.1), []
+    monkeypatch.setattr(pieces, "PIECE_SAMPLES", 20 * RATE)  # 10 s of these two channels alone
+
+    def fit(self, frames, previous):
+        lengths.append(len(frames.audio))
+        return Finished(silence(2, frames.audio))
+
+    monkeypatch.setattr(methods.load(method), "fit", fit)
+    rtbss.separate(scene.mixture, RATE, 2, method, None if method == "taghia2012" else scene.filters)
+    assert max(lengths) < 4 * RATE

@@ -13,10 +13,12 @@ def trim_room(filters: np.ndarray, sample_rate: int) -> tuple[np.ndarray, np.nda
     They come back with unit energy per channel, and beside them the gain that each was divided by.
     """
     kept, gains = [], np.ones(len(filters))
-    for source, response in enumerate(filters.astype(np.float64)):
-        energy = np.cumsum(np.square(response).sum(axis=1))
+    for source, response in enumerate(filters):
+        energy = np.cumsum(np.square(response, dtype=np.float64).sum(axis=1))
         onset, end = np.searchsorted(energy, np.array([BEFORE_ONSET, 1 - AFTER_END]) * energy[-1])
         gains[source] = np.sqrt(energy[-1] / response.shape[1]) or 1
-        kept.append(response[max(0, onset - LEAD_MS * sample_rate // 1000) : end + 1].T / gains[source])
-    taps = max(each.shape[1] for each in kept)
-    return np.array([np.pad(each, ((0, 0), (0, taps - each.shape[1]))) for each in kept], np.float32), gains
+        kept.append(response[max(0, onset - LEAD_MS * sample_rate // 1000) : end + 1].T)
+    room = np.zeros((len(filters), filters.shape[2], max(each.shape[1] for each in kept)), np.float32)
+    for padded, each, gain in zip(room, kept, gains, strict=True):
+        padded[:, : each.shape[1]] = each / gain
+    return room, gains
