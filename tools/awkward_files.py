@@ -143,7 +143,7 @@ def refusals(minutes: float) -> None:
             "NaN in the last frame": [save("nan.wav", np.vstack([audio, np.float32([0, np.nan])]))],
             "no audio data": [save("empty.wav", audio[:0])],
             "not audio": ["text.wav"],
-            "no shared sound": ["--mics", "mono.wav", save("short.wav", audio[:-99, 1])],
+            "no shared sound": ["--mics", "mono.wav", save("short.wav", audio[: len(audio) // 2, 1])],
             "unwritable folder": [save("good.wav", audio), "-o", "good.wav/out"],
             "17 channels": [save("wide.wav", audio[: 17 * 24_000].reshape(-1, 17))],
             "384 kHz": [save("fast.wav", audio, 384_000)],
