@@ -117,6 +117,17 @@ def floats_at(_: Any, address: Any, count: Any) -> Any:
 
 
 @intrinsic
+def flat(_: Any, array: Any) -> Any:
+    """A C-contiguous array along one axis, where a loop is vectorised. numba's own `reshape` needs its runtime."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        whole = context.make_array(array)(context, builder, values[0])
+        return _array(context, builder, signature.return_type, builder.ptrtoint(whole.data, _WORD), [whole.nitems])
+
+    return (array.copy(ndim=1)(array), lower) if array.layout == "C" else None
+
+
+@intrinsic
 def call(_: Any, function: Any, arguments: Any) -> Any:
     """Call the C function at an address. Its `arguments`, a tuple, and its result are integers or addresses."""
 

@@ -77,6 +77,11 @@ class Wiring:
             blocks, frames = blocks[calm or 1 :], frames[calm or 1 :]
         return changes
 
+    @property
+    def alarmed(self) -> bool:
+        """Whether a change has begun, and is not certain yet."""
+        return bool(self._alarms)
+
     def unrelated(self) -> list[int]:
         """The channels whose sound comes and goes with no other's, as a loopback of the playback does."""
         spread = np.sqrt(np.diag(self._envelopes)) + 1e-30

@@ -1,4 +1,4 @@
-"""The tracker run causally: each half second once it has been heard, and a glance for newcomers in between."""
+"""The tracker run causally: segments once they have been heard, and a glance for newcomers in between."""
 
 from collections import deque
 from dataclasses import replace
@@ -21,7 +21,8 @@ YOUNG_SECONDS = 0.6  # in which a newcomer is learned again and again, and compa
 STANDING = 2.2  # of a new direction. A stream looks so often that at a file's threshold an echo would get one
 BUSY = 100.0  # the weight of onsets in a segment in which something sounds
 PRESENT = 6.0  # the support in those segments that shows a direction to sound in them
-FIRST_SEGMENTS = 9  # of a stream, about 3 s, in which directions are sought whatever it sounds like
+FIRST_LOOKS = 9  # at a stream, about 3 s, in which directions are sought whatever it sounds like
+FAINT = 0.0005  # of the bins: a strange sound in fewer is worth no glance; more misses a soft newcomer
 ROUTINE = 4  # segments between two refinements of the directions, or two looks at who is who, while nothing is new
 
 
@@ -33,7 +34,7 @@ class Solo(NamedTuple):
 
 
 class Follower:
-    """For each segment, call `hear`, then `search` if it says so, and then `settle`.
+    """In each lesson, call `hear`, then `search` if it found several at once, and then `settle`.
 
     Attributes:
         newcomer: Someone who has a stem, and has not yet sounded for long enough to be compared with the others.
@@ -47,7 +48,7 @@ class Follower:
         self._alone = deque([0] * SEGMENTS, SEGMENTS)  # the place that was alone in each segment, or 0
         self._fresh_solos: list[int] = []
         self._arrived_at = -np.inf if known else np.inf
-        self._segments = 0
+        self._looks, self._segments, self._routine = 0, 0, False
 
     def skip(self) -> None:
         """Forget the last segments, as the next will not follow them."""
@@ -59,26 +60,25 @@ class Follower:
         self.seating, self.newcomer, self._arrived_at = replace(self.seating, signatures=None), None, -np.inf
         self.skip()
 
-    def hear(self, cells: Cells) -> bool:
-        """Take in the last segment of `cells`. Returns whether several sound at once, so that a search is due."""
-        self._alone.append(0)
-        self._segments += 1
-        segments, self._fresh_solos = _last_segments(cells)[-2:], []
+    def hear(self, cells: Cells, fresh: int) -> int:
+        """Take in the last `fresh` segments of `cells`. Returns how many of the last of those hold several at once."""
+        self._alone.extend([0] * fresh)
+        self._looks, self._segments = self._looks + 1, self._segments + fresh
+        self._routine = self._segments % ROUTINE < fresh
+        segments, self._fresh_solos = _last_segments(cells)[-1 - fresh :], []
         for span in cells.solos(segments):
             back = len(segments) - 1 - segments.index(span)
             if not self._alone[-1 - back]:
                 self._alone[-1 - back] = self.tracker.add_solo(cells, span)
                 self._fresh_solos.append(back)
-        several = [
-            not name and cells.weight[span].sum() > BUSY
-            for span, name in zip(segments[::-1], reversed(self._alone), strict=False)
-        ]
-        # At first a loud voice among several looks alone, as nobody else is known yet.
-        return bool(several) and (
-            all(several) or (self._segments <= FIRST_SEGMENTS and cells.weight[segments[-1]].sum() > BUSY)
-        )
+        busy = [cells.weight[span].sum() > BUSY for span in segments[::-1]]
+        at_once = [sounds and not name for sounds, name in zip(busy, reversed(self._alone), strict=False)]
+        # One such segment may be a change of turn. At first a loud voice among several looks alone, as nobody else is
+        # known yet.
+        several = [*at_once, False].index(False) - (len(at_once) > 1)
+        return max(several, int(self._looks <= FIRST_LOOKS and any(busy[:1])))
 
-    def search(self, cells: Cells, channels: Channels) -> list[int]:
+    def search(self, cells: Cells, several: int, channels: Channels) -> list[int]:
         """The names of the places whose directions sound in `cells`, among them any new ones."""
         tracker, solo_names, segments = self.tracker, np.zeros(len(cells), int), _last_segments(cells)
         for span, name in zip(segments[::-1], reversed(self._alone), strict=False):
@@ -86,10 +86,10 @@ class Follower:
         directed = sorted((one for one in tracker.places if one.direction), key=lambda one: one.last_heard)
         known = [*{one.stem: one for one in directed if one.stem is not None}.values()]
         known += [one for one in directed if one.stem is None and one.last_heard > cells.start]
-        fresh, least = segments[-1].start, STANDING if self._counted else counting.CLEAR
+        fresh, least = segments[-several].start, STANDING if self._counted else counting.CLEAR
         evidence = counting.search(cells.onsets, _directions(known, channels), slice(CELL_FRAMES * fresh, None), least)
         evidence = evidence.muting_silent()
-        if 0 < len(known) == len(evidence) and self._segments % ROUTINE == 0:
+        if 0 < len(known) == len(evidence) and self._routine:
             evidence = counting.refine(cells.onsets, evidence, len(known)).muting_silent()
         names = tracker.add_directions(cells, evidence, channels, solo_names, [one.name for one in known], fresh)
         return [name for column, name in names.items() if evidence.support[:, column].sum() > PRESENT]
@@ -105,9 +105,10 @@ class Follower:
         self._alone = deque((merges.get(name, name) for name in self._alone), SEGMENTS)
         sounding = [merges.get(name, name) for name in sounding]
         places = {place.name: place for place in tracker.places}
-        unseated = any(places[name].stem is None for name in (*sounding, *list(self._alone)[-2:]) if name)
+        lately = [self._alone[-1 - back] for back in (0, 1, *self._fresh_solos)]
+        unseated = any(places[name].stem is None for name in (*sounding, *lately) if name)
         seated = {place.stem for place in tracker.places} - {None}
-        if unseated or seated != before.proven or not before.signatures or self._segments % ROUTINE == 0:
+        if unseated or seated != before.proven or not before.signatures or self._routine:
             self.seating = seat(tracker, self._stems, self._counted, now, self.newcomer.stem if self.newcomer else None)
             self._arrived_at = now if self.seating.proven - before.proven else self._arrived_at
             places = {place.name: place for place in tracker.places}
@@ -122,12 +123,12 @@ class Follower:
         heard = {one.stem: one for one in map(places.__getitem__, sounding) if one.stem is not None and one.direction}
         return solos, ActiveSources(list(heard), _directions(list(heard.values()), channels))
 
-    def wants_glance(self, now: float, strange: bool) -> bool:
-        """`strange` says that something sounds which nobody known accounts for."""
+    def wants_glance(self, now: float, strange: float) -> bool:
+        """`strange` is the part of the bins that hold a sound which nobody known accounts for."""
         if newcomer := self.newcomer:
             heard = newcomer.last_heard - newcomer.first_heard
             return now - newcomer.first_heard > 1.6 * heard and heard < YOUNG_SECONDS / 1.6
-        return strange and self.free_stem is not None
+        return strange > FAINT and self.free_stem is not None
 
     def glance(self, cells: Cells, now: float) -> Place | None:
         """Look for a newcomer in the last of `cells`, or learn more of one."""

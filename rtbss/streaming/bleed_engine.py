@@ -2,11 +2,13 @@
 
 from rtbss.limits import MAX_SOURCES
 from rtbss.models.bleed.state import WINDOW_MS
+from rtbss.models.gaussian.recursive import FilterParameters
 from rtbss.profile import Profile
 from rtbss.sources.owners import Owners
 from rtbss.streaming.bleed_renderer import BleedRenderer
 from rtbss.streaming.engine import EngineSettings
 from rtbss.streaming.learner import Learner
+from rtbss.streaming.renderer import Strange
 from rtbss.streaming.stft_engine import StftEngine
 
 
@@ -15,16 +17,16 @@ class OwnerLearner(Learner):
 
     _with_unrelated = True  # a caller's feed is one
 
-    def has_work(self, now: float, strange: bool) -> bool:
+    def has_work(self, now: float, strange: Strange) -> bool:
         """A newcomer's own microphone shows them at once, so nobody need be sought between two segments."""
-        return super().has_work(now, False)
+        return super().has_work(now, strange._replace(now=0.0))
 
     def _publish(self) -> None:
         self.profile = self._profile()
         room = self.profile.room
         self.people = {stem: one for stem, one in self.profile.sources.items() if one.described}
         self.owners = Owners.of(list(self.people.values()), room, self._hearing.channels or room.channels())
-        self.parameters = self._posterior.parameters(None) if self.owners.guests.any() else None
+        self.parameters = self._posterior.parameters(None) if self.owners.guests.any() else FilterParameters.nothing()
 
 
 class BleedEngine(StftEngine):

@@ -12,7 +12,7 @@ from rtbss.limits import MAX_SOURCES
 from rtbss.models.bleed.state import BleedModel
 from rtbss.models.bleed.step import step_bleed
 from rtbss.sources.owners import Owners
-from rtbss.streaming.renderer import WIENER, Filter, Renderer, State, begin_hop, end_hop, separate_frame
+from rtbss.streaming.renderer import WIENER, Filter, Renderer, State, begin_hop, end_hop, follow_frame, separate_frame
 from rtbss.transforms.low_latency import analyse
 from rtbss.transforms.stft import Stft
 
@@ -65,7 +65,8 @@ def _separate_guests(state: State, newest: Filter, routes: _Routes, model: Bleed
         if routes.in_the_room[channel] and not model.sounded[channel]:
             stems = stems[:0]
     if len(stems):
-        separate_frame(state, newest)
+        follow_frame(state, newest)
+        separate_frame(state, newest, stems)
     for band in range(out.shape[0]):
         for channel in range(len(routes.coupling)):
             real, imag = spread(0), spread(0)

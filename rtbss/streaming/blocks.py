@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtbss.kernels.jit import audio_kernel
-from rtbss.signal.bad_samples import LOUDEST
+from rtbss.kernels.jit import audio_kernel, audio_step
+from rtbss.signal.bad_samples import can_be_sound
 from rtbss.streaming.engine import Hop
+
+_can_be_sound = audio_step(can_be_sound)
 
 
 class Blocks(NamedTuple):
@@ -40,7 +42,7 @@ def exchange(
     for frame in range(count):
         for channel in range(block.shape[1]):
             sample, late = block[start + frame, channel], delayed[oldest, channel]
-            if not abs(sample) < LOUDEST:
+            if not _can_be_sound(sample):
                 sample = 0
                 blocks.bad_samples[0] += 1
             gathered[filled + frame, channel] = delayed[oldest, channel] = sample

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtbss.kernels.jit import audio_step
+from rtbss.kernels.jit import audio_step, inline
+from rtbss.kernels.native import flat
 
 # A stem opens when its source is present across the band and has a real part of the power. Higher values keep
 # idle stems shut more surely, and clip more of a soft start.
@@ -28,24 +29,29 @@ class Gate(NamedTuple):
         return cls(np.zeros(stems), np.zeros(stems), np.zeros(stems), np.zeros(1), sample_rate)
 
 
+@inline
+def may_sound(gate: Gate, stem: int, presence: float) -> bool:
+    """If not, the stem need not be computed."""
+    return presence > OPEN_PRESENCE or gate.gains[stem] > 0
+
+
 @audio_step
 def measure(gate: Gate, stems: np.ndarray) -> bool:
     """Take the energy of one hop of `stems`. False if they had overflowed, and are now silent."""
     summed = 0.0
     for stem in range(len(stems)):
-        energy = 0.0
-        for frame in range(stems.shape[1]):
-            for channel in range(stems.shape[2]):
-                energy += np.float64(stems[stem, frame, channel]) ** 2
+        energy, samples = 0.0, flat(stems[stem])
+        for i in range(len(samples)):
+            energy += np.float64(samples[i]) ** 2
         gate.energy[stem] = energy
         summed += energy
     if summed < np.inf:
         return True
     for stem in range(len(stems)):
         gate.recent_peak[0] = gate.gains[stem] = gate.open_for[stem] = gate.energy[stem] = 0
-        for frame in range(stems.shape[1]):
-            for channel in range(stems.shape[2]):
-                stems[stem, frame, channel] = 0
+    samples = flat(stems)
+    for i in range(len(samples)):
+        samples[i] = 0
     return False
 
 
@@ -64,7 +70,7 @@ def fade(gate: Gate, stems: np.ndarray, presence: np.ndarray, vacant: int, activ
         if presence[stem] > OPEN_PRESENCE and energy[stem] > needed:
             open_for[stem] = HOLD_SECONDS
         active[stem] = gains[stem] > 0 or open_for[stem] > 0
-        if gains[stem] < 1 or open_for[stem] <= 0:
+        if (active[stem] or energy[stem]) and (gains[stem] < 1 or open_for[stem] <= 0):
             slope = 1 / (FADE_IN_SECONDS * rate) if open_for[stem] > 0 else -1 / (FADE_OUT_SECONDS * rate)
             for frame in range(stems.shape[1]):
                 gains[stem] = min(max(gains[stem] + slope, 0.0), 1.0)

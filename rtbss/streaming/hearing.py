@@ -12,6 +12,7 @@ from rtbss.sources.onsets import transform
 Recent = Callable[[float], np.ndarray]  # the last so many seconds of input, or all that there is
 
 WINDOW_SECONDS = 8.0  # the most that is asked for
+CHANGED_SECONDS = 0.512  # for which a channel has surely been as it is now, once its change is certain
 
 
 class Hearing:
@@ -39,14 +40,18 @@ class Hearing:
         fresh, self._recent, self.now = recent(now - self.now), recent, now
         if self.since == -np.inf:
             self.since = self._metered_until = now - len(fresh) / self._rate
-        sounds = np.any(self._whole_cells(fresh).reshape(-1, self._cell // 2, fresh.shape[1])[..., self._counted], 1)
-        self._silence_at = now if np.any(sounds.any(axis=1) > sounds.all(axis=1)) else self._silence_at
+        if not fresh.all():
+            sounds = np.any(
+                self._whole_cells(fresh).reshape(-1, self._cell // 2, fresh.shape[1])[..., self._counted], 1
+            )
+            self._silence_at = now if np.any(sounds.any(axis=1) > sounds.all(axis=1)) else self._silence_at
 
     def check_wiring(self) -> None:
         """Look at the channels in all that has come since the last call."""
         fresh, self._metered_until = self._recent(self.now - self._metered_until), self.now
-        for change in self._wiring.add(fresh):
-            self.changed.add(change.channel)
+        if changes := self._wiring.add(fresh):
+            self.changed |= {change.channel for change in changes}
+            fresh = fresh[-round(CHANGED_SECONDS * self._rate) :]
             self.restart(len(fresh) / self._rate)
         self._meter.add(fresh)
         channels = self._meter.channels()
@@ -64,6 +69,11 @@ class Hearing:
         self.since = max(self.since, self.now - kept_seconds)
         if kept_seconds or not self.channels:
             self._meter = ChannelMeter(self._recent(0).shape[1], self._rate)
+
+    @property
+    def doubtful(self) -> bool:
+        """Whether a channel may have just changed, which makes everyone sound like a newcomer."""
+        return self._wiring.alarmed
 
     @property
     def drops_out(self) -> bool:

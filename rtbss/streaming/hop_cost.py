@@ -17,7 +17,7 @@ def quickest_hop(spare: Renderer, bands: int, stems: int) -> float:
     unit = np.eye(channels)[:, :, None]
     whitening = tiles.full(np.stack([unit, 0 * unit], axis=2), bands, channels, channels, 2)
     spare.adopt(
-        FilterParameters.nobody()._replace(
+        FilterParameters.nothing()._replace(
             owners=np.arange(stems),
             forward=whitening,
             backward=whitening,

@@ -7,7 +7,6 @@ from rtbss.methods.interface import Frames
 from rtbss.methods.stft_fit import StftMethod
 from rtbss.models import covariance
 from rtbss.models.activity import VOTING_HZ
-from rtbss.models.gaussian.local_gaussian import LocalGaussian
 from rtbss.models.gaussian.recursive import FilterParameters
 from rtbss.models.gaussian.spatial import (
     REMEMBERED_SECONDS,
@@ -18,11 +17,12 @@ from rtbss.models.gaussian.spatial import (
 )
 from rtbss.models.mixture.cacgmm import Cacgmm
 from rtbss.models.mixture.directions import Directions
-from rtbss.models.mixture.e_step import e_step
+from rtbss.models.mixture.e_step import Classes, e_step, responsibilities
 from rtbss.models.whitening import Whitening
 from rtbss.profile import Profile
 from rtbss.signal.channels import Channels
 from rtbss.signal.onsets import noise_floor
+from rtbss.sources.following import Solo
 from rtbss.sources.parts import ActiveSources
 from rtbss.sources.places import Place
 from rtbss.sources.seating import Seating
@@ -32,16 +32,17 @@ from rtbss.transforms.stft import Stft
 QUIET = 4.0  # times the floor, under which a point is noise
 NOISE_LEVEL = 2.0  # times the floor
 SURE_SECONDS = 1.5  # of audio, in which a floor can be told
-FLOOR_RISE = 2.0  # the most from one look to the next
+FLOOR_RISE = 1.3  # the most from one look to the next; more follows a fan sooner, and a long turn too
+UNHEARD = 1e-4  # of the floor: a channel whose noise was less has only now begun to sound
 UPDATE_SECONDS = 2.0  # of several sources at once, between updates
 MOVED_SECONDS = 0.2  # that a posterior counts for once its source has turned up elsewhere, and is seldom alone
 INTRUDING = 0.1  # the odds that a point in a solo is somebody else's; more resists a move
 GROWTH = 1.5  # times a source's events at its last cold fit, at which it is challenged again
-CONTEST_FRAMES, CONTEST_ROUNDS = 20, 3  # on which a challenger must win, and that fit their variances
+CONTEST_FRAMES = 20  # on which a challenger must win
 
 
 class CarriedPosterior:
-    """Call `listen` with each segment, before the updates that use it."""
+    """Call `listen` in each lesson, before the updates that use its audio."""
 
     def __init__(self, stft: Stft, method: StftMethod, profile: Profile) -> None:
         self._stft, self._method = stft, method
@@ -49,7 +50,7 @@ class CarriedPosterior:
         start = profile.posterior.regridded(stft.grid)
         self.sources, self._noise, self._level = dict(start.sources), start.noise, start.level
         self._floor = tiles.full(0, stft.grid.bands, 1, 1)
-        self._parameters: FilterParameters | None = None
+        self._parameters = FilterParameters.nothing()
         self._free_stem: int | None = None
         self._stale = True
         self._updated_at = self._challenged_at = self._moved_at = -np.inf
@@ -58,10 +59,11 @@ class CarriedPosterior:
     def whole(self) -> SpatialPosterior:
         return SpatialPosterior(dict(self.sources), self._noise, self._level, self._stft.grid)
 
-    def parameters(self, free_stem: int | None) -> FilterParameters | None:
+    def parameters(self, free_stem: int | None) -> FilterParameters:
         """The same object until something changes. A `free_stem` may wait for a newcomer at a microphone."""
         if self._stale or free_stem != self._free_stem:
-            self._parameters = FilterParameters.of(self.whole(), free_stem) if self.sources else None
+            heard = self.sources or self._noise.any()
+            self._parameters = FilterParameters.of(self.whole(), free_stem) if heard else FilterParameters.nothing()
             self._stale, self._free_stem = False, free_stem
         return self._parameters
 
@@ -77,12 +79,20 @@ class CarriedPosterior:
         )
         # A moment without a pause has no floor, and talk that never pauses lifts it.
         floor = floor * np.float32(min(seconds / SURE_SECONDS, 1))
+        noise = on_all_channels(quiet * (NOISE_LEVEL * floor[:, :, None]), channels)
         if not self._floor.any() or seconds > SURE_SECONDS:
-            earlier = covariance.trace(on_kept_channels(self._noise, channels))[:, None] / NOISE_LEVEL
-            earlier *= (self._level / channels.level) ** 2
-            floor = np.where(earlier > 1e-3 * floor, np.minimum(floor, FLOOR_RISE * earlier), floor)
-        self._noise = on_all_channels(quiet * (NOISE_LEVEL * floor[:, :, None]), channels)
+            # Where it has risen, the quietest points are probably echoes, and the earlier noise is the better guess.
+            risen = self._noise * np.float32(FLOOR_RISE * (self._level / channels.level) ** 2)
+            powers = np.einsum("bkiil->bkil", on_kept_channels(risen, channels)) / NOISE_LEVEL
+            most = powers.sum(axis=2, keepdims=True)
+            lifted = (floor > most) & (powers.min(axis=2, keepdims=True) > UNHEARD * floor)
+            noise, floor = np.where(lifted[:, :, None], risen, noise), np.where(lifted, most, floor)
+        self._noise = noise
         self._floor, self._level, self._stale = floor, channels.level, True
+
+    def drop_audio(self) -> None:
+        """Once the updates are done, as the spectra of many channels at a high rate are large."""
+        self._spectra = tiles.empty(0)
 
     def forget_channel(self, channel: int) -> None:
         self._challenged = {}
@@ -105,27 +115,35 @@ class CarriedPosterior:
                 stem: count for stem, count in self._challenged.items() if stem in stems and stem not in joined.values()
             }
 
-    def hear_alone(self, stem: int, ago: float, seconds: float, hearing: Hearing) -> None:
-        """Learn from a solo that ended that long ago."""
-        if (ago + seconds) / self._hop_seconds > self._spectra.shape[1]:
-            self._spectra = self._stft.analyse(self._channels.reduce(hearing.audio(ago + 2 * seconds)))
-        stop = self._spectra.shape[1] - 1 - round(ago / self._hop_seconds)
-        if stop > 0:
-            spectra = np.ascontiguousarray(self._spectra[:, max(stop - round(seconds / self._hop_seconds), 0) : stop])
-            own = self._responsibility(stem, spectra) if stem in self.sources and len(self.sources) > 1 else 1
+    def hear_alone(self, solos: list[Solo], seconds: float, hearing: Hearing) -> None:
+        """Learn from segments of that length."""
+        reach, length = (max(back for _, back in solos) + 1) * seconds, round(seconds / self._hop_seconds)
+        if reach / self._hop_seconds > self._spectra.shape[1]:
+            self._spectra = self._stft.analyse(self._channels.reduce(hearing.audio(reach + seconds)))
+        speaker = np.full(self._spectra.shape[1], -1)
+        for stem, back in solos:
+            speaker[-1 - (back + 1) * length : -1 - back * length] = stem
+        known = list(self.sources)
+        whitening = self._whitening(self.sources) if len(known) > 1 else None
+        classes = whitening and self._classes(self.sources, whitening)
+        for stem in np.unique(speaker[speaker >= 0]).tolist():
+            spectra, own = self._spectra.compress(speaker == stem, axis=1), np.ones(1, np.float32)
+            if whitening and classes and stem in known:  # another's murmur in a solo would fill its nulls
+                odds = tiles.full(INTRUDING / (len(known) - 1), 1, 1, len(known))
+                odds[:, :, known.index(stem)] = 1
+                own = responsibilities(whitening.apply(spectra), classes, odds)[:, :, [known.index(stem)]]
             self._add(stem, SpatialCovariance.alone(spectra, self._floor, self._channels, self._hop_seconds, own))
 
-    def _responsibility(self, stem: int, spectra: np.ndarray) -> np.ndarray:
-        """That source's for each point, by the last posterior. Another's murmur in a solo would fill its nulls."""
-        sources = [self.sources[stem], *(one for other, one in self.sources.items() if other != stem)]
-        matrices = on_kept_channels(np.concatenate([one.matrix for one in sources], axis=1), self._channels)
-        whitening = Whitening.of(matrices.mean(axis=1, keepdims=True), len(sources))
+    def _whitening(self, sources: dict[int, SpatialCovariance]) -> Whitening:
+        mixture = np.sum([one.matrix for one in sources.values()], axis=0)
+        return Whitening.of(on_kept_channels(mixture, self._channels), len(sources))
+
+    def _classes(self, sources: dict[int, SpatialCovariance], whitening: Whitening) -> Classes:
+        """What these posteriors expect of each point."""
+        matrices = on_kept_channels(np.concatenate([one.matrix for one in sources.values()], axis=1), self._channels)
         spatial = covariance.normalised(covariance.congruence(whitening.forward, matrices), 0)
-        frames = np.concatenate([one.seconds for one in sources], axis=1) / np.float32(self._hop_seconds)
-        odds = tiles.full(INTRUDING / (len(sources) - 1), 1, 1, len(sources))
-        odds[:, :, 0] = 1
-        found = e_step(whitening.apply(spectra), Cacgmm.start(spatial * frames).classes(), prior=odds)
-        return found.responsibility[:, :, :1]
+        frames = np.concatenate([one.seconds for one in sources.values()], axis=1) / np.float32(self._hop_seconds)
+        return Cacgmm.start(spatial * frames).classes()
 
     def hear_first(self, stem: int, reduced: np.ndarray, seconds: float) -> None:
         """Start a newcomer from the last `seconds`. What sounded before them counts as noise."""
@@ -170,21 +188,14 @@ class CarriedPosterior:
 
     def _wins(self, rival: dict[int, SpatialCovariance], stems: list[int]) -> bool:
         """Whether the latest frames are likelier with the `rival` covariances than with the carried ones."""
-        spectra = np.ascontiguousarray(self._spectra[: self._stft.grid.below(VOTING_HZ).bands, -CONTEST_FRAMES:])
-        whitening = Whitening.fit(spectra, len(stems))
-        whitened = whitening.apply(spectra)
-
-        def likelihood(sources: dict[int, SpatialCovariance]) -> float:
-            matrices = np.concatenate(
-                [sources[stem].smoothed(self._stft.grid)[: len(spectra)] for stem in stems], axis=1
-            )
-            spatial = covariance.congruence(whitening.forward, on_kept_channels(matrices, self._channels))
-            model = LocalGaussian.start(whitened, tiles.full(1 / len(stems), *spectra.shape[:2], len(stems)), spatial)
-            for _ in range(CONTEST_ROUNDS):
-                model = model.updated(whitened, learn_room=False)
-            return float(model.log_likelihood(whitened).sum())
-
-        return likelihood(self.sources | rival) > likelihood(self.sources)
+        carried = {stem: self.sources[stem] for stem in stems}
+        whitening, voting = self._whitening(carried), self._stft.grid.below(VOTING_HZ).bands
+        whitened = whitening.apply(np.ascontiguousarray(self._spectra[:, -CONTEST_FRAMES:]))
+        old, new = (
+            e_step(whitened, self._classes(each, whitening), scatter=False).log_evidence
+            for each in (carried, carried | rival)
+        )
+        return new[:voting].sum() > old[:voting].sum()
 
     def set_panned(self, lines: dict[int, Directions], channels: Channels) -> dict[int, Place]:
         """Know only these sources, whose covariances are exact."""

@@ -12,11 +12,22 @@ from rtbss.kernels import tiles
 from rtbss.kernels.blur import gaussian
 from rtbss.kernels.jit import audio_kernel, audio_step
 from rtbss.kernels.lanes import lanes, maximum
-from rtbss.kernels.native import Mailbox, Pinned, Slot, address_of, contents, observe, publish, shared_number, take
-from rtbss.models.gaussian.recursive import FilterParameters, Tuning, render, step_amplitudes
+from rtbss.kernels.native import (
+    Mailbox,
+    Pinned,
+    Slot,
+    address_of,
+    contents,
+    flat,
+    observe,
+    publish,
+    shared_number,
+    take,
+)
+from rtbss.models.gaussian.recursive import Classes, FilterParameters, Tuning, render, step_amplitudes
 from rtbss.sources.seating import WAITING_PLACES
 from rtbss.streaming.engine import CompiledHop, Hop
-from rtbss.streaming.gate import Gate, fade, measure
+from rtbss.streaming.gate import Gate, fade, may_sound, measure
 from rtbss.transforms.low_latency import SlidingTransform, analyse, slide, synthesise
 from rtbss.transforms.stft import Stft
 
@@ -29,14 +40,21 @@ FADING = 0.3  # of its last variance, lost by a source that is absent elsewhere 
 LEAST_PRESENCE = 0.1  # lets an absent source start again
 GARBAGE_BIAS = 0.3  # against the class for whoever has not been found; lower lets them into the stems
 LEAKAGE = 0.15  # of the leader's votes, at which a source is turned down by half; more mutes words under others
-STRANGE = 0.15  # the garbage class's presence at which the learner looks for a newcomer; less costs time
+STRANGE = 0.15  # the presence of a class that is nobody's, under which it holds only the rest of a known source
 OFFSET_SECONDS = 0.5  # over which a DC offset is averaged; shorter turns the phase of the bass
 BLUR_BINS = 2.2  # of the amplitudes; less follows harmonics closer, and chance too
 VOTING_HZ = 4000.0  # presence is judged below this, where speech has its energy
 
 
+class Strange(NamedTuple):
+    """The part of the bins that holds a sound which is nobody's `now`, and its sum over the `seconds` so far."""
+
+    now: float
+    seconds: float
+
+
 class Filter(NamedTuple):
-    """Parameters, each class's row in `_Classes`, memory for the whitened frame, and how many classes have stems."""
+    """Parameters, each class's row in `Classes`, memory for the whitened frame, and how many classes have stems."""
 
     parameters: FilterParameters
     rows: np.ndarray
@@ -44,23 +62,25 @@ class Filter(NamedTuple):
     stem_count: int
 
 
-class _Classes(NamedTuple):
-    """A row for each stem and waiting place, and last the garbage class's. `owned` is as in the last filter."""
-
-    amplitude: np.ndarray
-    presence: np.ndarray
-    owned: np.ndarray
-    noise_gain: np.ndarray
-
-
 class State(NamedTuple):
+    """`classes` has a row for each stem and waiting place, and last the garbage class's.
+
+    Attributes:
+        owned: The rows that the last filter had.
+        sounding: Memory for the stems that a hop computes.
+        strange: The fields of `Strange`.
+    """
+
     hop: Hop
     mode: int
     steps: int
     tuning: Tuning
     filters: Slot
     transform: SlidingTransform
-    classes: _Classes
+    classes: Classes
+    owned: np.ndarray
+    sounding: np.ndarray
+    strange: np.ndarray
     images: np.ndarray
     gate: Gate
     heard: np.ndarray
@@ -69,7 +89,7 @@ class State(NamedTuple):
 
 
 class Renderer:
-    """`adopt` may be called at any time, by one thread. Without parameters, the stems are silent.
+    """`adopt` may be called at any time, by one thread. Until then, the stems are silent.
 
     Attributes:
         hop: What `step` reads and fills.
@@ -85,12 +105,11 @@ class Renderer:
         pace = min(seconds / STEP_SECONDS, 1)
         rates = RENEWAL * pace, FADING * pace, LEAST_PRESENCE, GARBAGE_BIAS, LEAKAGE
         places = stems + WAITING_PLACES + 1
-        amplitude, presence = tiles.full(0, places, bands + 2), np.ones(places, np.float32)
-        self._classes = _Classes(amplitude, presence, np.zeros(places, bool), np.ones(1, np.float32))
+        self._classes = Classes.of(places, bands)
         self.hop = Hop.of(hop, channels, outputs)
         self.heard = np.full((kept_hops, hop, channels), 0, np.float32)  # unlike np.zeros, leaves no page faults
-        self._parameters: FilterParameters | None = None
-        self._filters = Mailbox(self._filter(FilterParameters.nobody()))
+        self._parameters = FilterParameters.nothing()
+        self._filters = Mailbox(self._filter(self._parameters))
         self._state = State(
             self.hop,
             mode,
@@ -99,6 +118,9 @@ class Renderer:
             self._filters.slot,
             SlidingTransform.of(stft.size, hop, channels, outputs, 1 / (OFFSET_SECONDS * stft.sample_rate)),
             self._classes,
+            np.zeros(places, bool),
+            np.zeros(stems, int),
+            np.zeros(2),
             tiles.full(0, bands, stems, channels, 2),
             Gate.of(outputs, stft.sample_rate),
             self.heard,
@@ -108,11 +130,11 @@ class Renderer:
         self._pinned: Pinned[Any] = Pinned(self._state)
         self._kernel: Callable[[Pinned[Any]], int] = _render_hop
 
-    def adopt(self, parameters: FilterParameters | None) -> None:
+    def adopt(self, parameters: FilterParameters) -> None:
         """From the next hop on."""
         if parameters is not self._parameters:
             self._parameters = parameters
-            self._filters.post(self._filter(parameters or FilterParameters.nobody()))
+            self._filters.post(self._filter(parameters))
 
     @property
     def hops(self) -> int:
@@ -120,9 +142,8 @@ class Renderer:
         return observe(self._state.hops)
 
     @property
-    def hears_stranger(self) -> bool:
-        """Whether a class that is nobody's has a part of the sound, or nobody is known."""
-        return self._parameters is None or self._classes.presence[[-1, self._parameters.vacant]].max() > STRANGE
+    def strange(self) -> Strange:
+        return Strange._make(self._state.strange.tolist())
 
     def step(self) -> None:
         self._kernel(self._pinned)
@@ -138,9 +159,9 @@ class Renderer:
 
 
 @audio_step
-def _welcome(classes: _Classes, owners: np.ndarray, vacant: int) -> None:
+def _welcome(classes: Classes, owned: np.ndarray, owners: np.ndarray, vacant: int) -> None:
     """Start a new filter. A newcomer is known because it is sounding, so it starts as loud as anyone."""
-    amplitude, presence, owned = lanes(classes.amplitude), classes.presence, classes.owned
+    amplitude, presence = lanes(classes.amplitude), classes.presence
     for owner in owners:
         if not owned[owner] and owner != vacant:
             presence[owner] = 1
@@ -155,10 +176,10 @@ def _welcome(classes: _Classes, owners: np.ndarray, vacant: int) -> None:
 
 
 @audio_step
-def _silence(classes: _Classes) -> None:
+def _silence(classes: Classes) -> None:
     amplitude = lanes(classes.amplitude)
     for row in range(len(classes.presence)):
-        classes.presence[row] = 0
+        classes.presence[row] = classes.won[row] = 0
         for band in range(amplitude.shape[1]):
             amplitude[row, band] = 0
 
@@ -169,23 +190,27 @@ def begin_hop(state: State) -> Filter:
     audio, hops = state.hop.audio, state.hops[0]
     newest, is_new = take(state.filters)
     if is_new:
-        _welcome(state.classes, newest.parameters.owners, newest.parameters.vacant)
-    kept = state.heard[hops % len(state.heard)]
-    for frame in range(len(audio)):
-        for channel in range(audio.shape[1]):
-            kept[frame, channel] = audio[frame, channel]
+        _welcome(state.classes, state.owned, newest.parameters.owners, newest.parameters.vacant)
+    new, kept = flat(audio), flat(state.heard[hops % len(state.heard)])
+    for i in range(len(new)):
+        kept[i] = new[i]
     slide(state.transform, audio, hops + 1)
     return newest
 
 
 @audio_step
-def separate_frame(state: State, newest: Filter) -> None:
-    """Fill the `images` of the classes that have stems, from the analysed frame."""
-    spectrum, tuning, images, binary = state.transform.spectrum, state.tuning, state.images, state.mode == MASK
-    (amplitude, presence, _, noise_gain), (parameters, rows, whitened, count) = state.classes, newest
+def follow_frame(state: State, newest: Filter) -> None:
+    """Step the classes on to the analysed frame."""
+    parameters, rows, whitened, _ = newest
     for _ in range(state.steps):
-        step_amplitudes(spectrum, parameters, tuning, amplitude, presence, noise_gain, rows, whitened)
-    render(spectrum, parameters, binary, tuning, presence, noise_gain, amplitude, rows, whitened, count, images)
+        step_amplitudes(state.transform.spectrum, parameters, state.tuning, state.classes, rows, whitened)
+
+
+@audio_step
+def separate_frame(state: State, newest: Filter, stems: np.ndarray) -> None:
+    """Then fill the first `images` with these `stems`."""
+    spectrum, binary, (parameters, rows, whitened, _) = state.transform.spectrum, state.mode == MASK, newest
+    render(spectrum, parameters, binary, state.tuning, state.classes, rows, whitened, stems, state.images)
 
 
 @audio_step
@@ -200,11 +225,19 @@ def end_hop(state: State, images: np.ndarray, outputs: np.ndarray) -> None:
 @audio_kernel
 def _render_hop(pinned: Pinned[State]) -> int:
     state = contents(pinned)
-    newest, count = begin_hop(state), 0
-    if len(newest.parameters.owners) and not state.resting[0]:
+    newest, count, presence = begin_hop(state), 0, state.classes.presence
+    if len(newest.parameters.forward) and not state.resting[0]:
         analyse(state.transform)
-        separate_frame(state, newest)
-        count = newest.stem_count
-    end_hop(state, state.images, newest.parameters.owners[:count])
-    fade(state.gate, state.hop.stems, state.classes.presence, newest.parameters.vacant, state.hop.active)
+        follow_frame(state, newest)
+        vacant, won = newest.parameters.vacant, state.classes.won
+        strange = max(won[-1], won[vacant])
+        state.strange[0] = strange * (max(presence[-1], presence[vacant]) > STRANGE)
+        state.strange[1] += strange * len(state.hop.audio) / state.gate.rate
+        for stem in newest.parameters.owners[: newest.stem_count]:
+            state.sounding[count] = stem
+            count += may_sound(state.gate, stem, presence[stem])
+    if count:
+        separate_frame(state, newest, state.sounding[:count])
+    end_hop(state, state.images, state.sounding[:count])
+    fade(state.gate, state.hop.stems, presence, newest.parameters.vacant, state.hop.active)
     return 0

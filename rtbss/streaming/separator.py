@@ -4,7 +4,7 @@ import numpy as np
 
 from rtbss import checks, limits, methods
 from rtbss.errors import InputError
-from rtbss.profile import Profile
+from rtbss.profile import Profile, check_profile
 from rtbss.result import Separation
 from rtbss.streaming.engine import Engine, EngineSettings
 from rtbss.streaming.stft_engine import StftEngine
@@ -80,12 +80,9 @@ class Separator(Stream):
         return self._flush()
 
     def _check_profile(self, profile: Profile, filters: np.ndarray | None) -> None:
-        if not isinstance(profile, Profile):
-            raise InputError("profile must be a Profile; read a file with rtbss.Profile.load(path)")
+        check_profile(profile, self.channels)
         if filters is not None:
             raise InputError("a profile cannot be used with known filters, which already describe the room")
-        if profile.channels != self.channels:
-            raise InputError(f"the profile is for {profile.channels} microphones, but the audio has {self.channels}")
         needed = max(profile.sources, default=-1) + 1
         if needed > self.stem_count:
             raise InputError(

@@ -15,7 +15,7 @@ from rtbss.streaming.handover import HandOver
 from rtbss.streaming.hearing import WINDOW_SECONDS
 from rtbss.streaming.hop_cost import quickest_hop
 from rtbss.streaming.learner import Learner
-from rtbss.streaming.renderer import MASK, WIENER, Renderer
+from rtbss.streaming.renderer import MASK, WIENER, Renderer, Strange
 from rtbss.transforms.stft import Stft
 
 DEFAULT_LATENCY_MS = 16
@@ -55,9 +55,12 @@ class StftEngine:
     def step(self, audio: np.ndarray, stems: np.ndarray, active: np.ndarray) -> None:
         hop = self.renderer.hop
         self._take_over()
-        hop.audio[:] = audio
-        self.renderer.step()
-        stems[:], active[:] = hop.stems, hop.active
+        if audio is hop.audio:  # a `Stream` gathers its hops right there
+            self.renderer.step()
+        else:
+            hop.audio[:] = audio
+            self.renderer.step()
+            stems[:], active[:] = hop.stems, hop.active
         self._follow_hops()
 
     def attend(self) -> None:
@@ -108,7 +111,7 @@ class StftEngine:
             self._submitted_at = self._hops
             hops = range(self._first_hop, self._hops)
             learner = None if self._hand_over.failed else self._learner
-            self._hand_over.start(self._hops, partial(self._learn, learner, self._profile, hops))
+            self._hand_over.start(self._hops, partial(self._learn, learner, self._profile, hops, self.renderer.strange))
 
     def _lesson_is_due(self, new_hops: int) -> bool:
         """Only if one of the `new_hops` has ended a period."""
@@ -117,19 +120,20 @@ class StftEngine:
             return False
         if self._hand_over.failed:
             return waited >= RETRY_PERIODS * self._period
-        return self._learner.has_work(self._hops * self.hop / self._stft.sample_rate, self.renderer.hears_stranger)
+        now = self._hops * self.hop / self._stft.sample_rate
+        return self._learner.has_work(now, self.renderer.strange)
 
-    def _learn(self, learner: Learner | None, profile: Profile, hops: range) -> Learner:
+    def _learn(self, learner: Learner | None, profile: Profile, hops: range, strange: Strange) -> Learner:
         """With no `learner`, a new one goes on from `profile`."""
         hop_seconds = self.hop / self._stft.sample_rate
 
         def recent(seconds: float) -> np.ndarray:
             wanted = hops[-max(round(min(seconds, WINDOW_SECONDS) / hop_seconds), 1) :]
             heard = self.renderer.heard
-            return heard[np.arange(wanted.start, wanted.stop) % len(heard)].reshape(-1, self._channels)
+            return heard.take(np.arange(wanted.start, wanted.stop) % len(heard), axis=0).reshape(-1, self._channels)
 
         learner = learner or self._new_learner(profile)
-        learner.learn(recent, hops.stop * hop_seconds)
+        learner.learn(recent, hops.stop * hop_seconds, strange)
         return learner
 
     def _adopt(self, learner: Learner) -> None:

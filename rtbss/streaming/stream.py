@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rtbss import checks
+from rtbss.errors import InputError
 from rtbss.profile import Profile
 from rtbss.result import Separation
 from rtbss.streaming.blocks import Blocks, exchange
@@ -38,11 +39,14 @@ class Stream:
         hop = engine.renderer.hop if isinstance(engine, StftEngine) else Hop.of(self.hop, self.channels, settings.stems)
         self._blocks = Blocks.of(hop, self.latency)
         self._kind = np.dtype(np.float32)  # of the last block
+        self._closed = False
 
     def _separate(self, block: np.ndarray) -> Separation:
-        block = np.require(
-            checks.check_audio(block, self.channels), requirements=["C", "A", "W"]
-        )  # one layout to compile for
+        if self._closed:
+            raise InputError("the stream has been closed; process and flush its audio before that")
+        block = checks.check_audio(block, self.channels)
+        if not block.flags.carray:  # one layout to compile for
+            block = block.copy()
         stems, background = np.empty((self.stem_count, *block.shape), block.dtype), np.empty(block.shape, block.dtype)
         active, done, full, self._kind = np.zeros(self.stem_count, bool), 0, True, block.dtype
         while full:
@@ -90,7 +94,8 @@ class Stream:
             self._separate(np.zeros((0, self.channels), kind))
 
     def close(self) -> None:
-        """Stop the learner's thread. It also ends when the stream is no longer referenced."""
+        """End the stream and its learner's thread, which also ends when the stream is no longer referenced."""
+        self._closed = True
         self._engine.close()
 
     def __enter__(self) -> Self:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rtbss.kernels import tiles
-from rtbss.kernels.jit import audio_step
+from rtbss.kernels.jit import audio_step, inline
 from rtbss.kernels.lanes import View, lane, lanes, spread, total
 from rtbss.kernels.tiles import WIDTH
 
@@ -22,7 +22,7 @@ class Fourier(NamedTuple):
     turns: np.ndarray
     roots: np.ndarray
     radices: np.ndarray
-    first_lane: np.ndarray
+    weights: np.ndarray
     work: np.ndarray
 
     @classmethod
@@ -34,12 +34,13 @@ class Fourier(NamedTuple):
                 radices.append(radix)
                 left //= radix
         each_lane = np.arange(WIDTH)
+        mirrored = np.r_[1, np.full(size // 2 - 1, 2), 1, np.zeros(WIDTH - 1)]  # the bins that each one stands for
         return cls(
             tiles.copy(_phasors(np.outer(each_lane, each_lane) / WIDTH)),
             tiles.copy(_phasors(np.outer(np.arange(rows), each_lane) / size)),
             _phasors(np.arange(rows) / rows),
             np.array(radices),
-            tiles.full(each_lane == 0, 1),
+            tiles.tile(mirrored / size),
             tiles.full(0, 2, rows, 2),
         )
 
@@ -48,24 +49,55 @@ def _phasors(cycles: np.ndarray) -> np.ndarray:
     return np.stack([np.cos(2 * np.pi * cycles), -np.sin(2 * np.pi * cycles)], axis=1).astype(np.float32)
 
 
+@inline
+def _turned(point: View, cos: View, sin: View) -> tuple[View, View]:
+    return cos * point[0] - sin * point[1], cos * point[1] + sin * point[0]
+
+
+@inline
+def _root(roots: np.ndarray, index: int) -> tuple[View, View]:
+    return spread(roots[np.uintp(index), 0]), spread(roots[np.uintp(index), 1])
+
+
 @audio_step
 def _across_rows(work_: np.ndarray, roots: np.ndarray, radices: np.ndarray) -> int:
     """Transform ``work[0]`` along its rows, by Stockham's passes. Returns the half of `work` that has the result."""
     work, rows, done = lanes(work_), len(roots), 1
     for step in range(len(radices)):
         radix, source, target = radices[step], work[step & 1], work[1 - (step & 1)]
-        run = rows // (done * radix)
-        for part in range(radix):
-            for earlier in range(done):
-                first, out = earlier * radix * run, (part * done + earlier) * run
-                for i in range(run):
-                    real, imag, root = source[first + i, 0], source[first + i, 1], 0
+        run, apart = rows // (done * radix), rows // radix
+        for earlier in range(done):
+            turn = earlier * run
+            for i in range(run):
+                first, out = turn * radix + i, turn + i
+                if radix == 4:  # most passes, and its own roots need no products
+                    ax, ay = source[first, 0], source[first, 1]
+                    bx, by = _turned(source[first + run], *_root(roots, turn))
+                    cx, cy = _turned(source[first + 2 * run], *_root(roots, 2 * turn))
+                    dx, dy = _turned(source[first + 3 * run], *_root(roots, 3 * turn))
+                    ax, ay, cx, cy, bx, by, dx, dy = (
+                        ax + cx,
+                        ay + cy,
+                        ax - cx,
+                        ay - cy,
+                        bx + dx,
+                        by + dy,
+                        bx - dx,
+                        by - dy,
+                    )
+                    target[out, 0], target[out, 1] = ax + bx, ay + by
+                    target[out + apart, 0], target[out + apart, 1] = cx + dy, cy - dx
+                    target[out + 2 * apart, 0], target[out + 2 * apart, 1] = ax - bx, ay - by
+                    target[out + 3 * apart, 0], target[out + 3 * apart, 1] = cx - dy, cy + dx
+                    continue
+                for part in range(radix):
+                    real, imag, angle = source[first, 0], source[first, 1], 0
                     for term in range(1, radix):
-                        root += out - rows * (root + out >= rows)
-                        cos, sin = roots[np.uintp(root), 0], roots[np.uintp(root), 1]
-                        x, y = source[first + term * run + i, 0], source[first + term * run + i, 1]
-                        real, imag = real + cos * x - sin * y, imag + cos * y + sin * x
-                    target[out + i, 0], target[out + i, 1] = real, imag
+                        angle += turn + part * apart
+                        angle -= rows * (angle >= rows)
+                        x, y = _turned(source[first + term * run], *_root(roots, angle))
+                        real, imag = real + x, imag + y
+                    target[out + part * apart, 0], target[out + part * apart, 1] = real, imag
         done *= radix
     return len(radices) & 1
 
@@ -81,7 +113,7 @@ def forward(fourier: Fourier, samples: np.ndarray, spectra: View, channel: int) 
         for b in range(1, WIDTH // 2):
             early, late = column[np.uintp(rows * b)], column[np.uintp(rows * (WIDTH - b))]
             real, imag = real + (early + late) * across[b, 0], imag + (early - late) * across[b, 1]
-        work[0, a, 0], work[0, a, 1] = real * turns[a, 0] - imag * turns[a, 1], real * turns[a, 1] + imag * turns[a, 0]
+        work[0, a, 0], work[0, a, 1] = _turned(turns[a], real, imag)
     bins = work[_across_rows(fourier.work, fourier.roots, fourier.radices)]
     for band in range(rows // 2):
         spectra[band, 0, channel, 0], spectra[band, 0, channel, 1] = bins[band, 0], bins[band, 1]
@@ -92,18 +124,16 @@ def forward(fourier: Fourier, samples: np.ndarray, spectra: View, channel: int) 
 def backward(fourier: Fourier, spectra: View, image: int, channel: int, out: np.ndarray) -> None:
     """Fill `out` with the last samples of the inverse of ``spectra[band, image, channel]``."""
     across, turns, work = lanes(fourier.across_lanes), lanes(fourier.turns), lanes(fourier.work)
-    rows, first_lane = turns.shape[0], lanes(fourier.first_lane)[0]
-    # The real part of the forward transform of the conjugate, in which each bin stands for its mirror image too.
-    for band in range(rows // 2):
-        weight = 2 - first_lane * (1 if band == 0 else 0)
-        work[0, band, 0] = weight * spectra[band, image, channel, 0]
-        work[0, band, 1] = -weight * spectra[band, image, channel, 1]
-        work[0, rows - 1 - band, 0] = work[0, rows - 1 - band, 1] = 0
-    work[0, rows // 2, 0] = first_lane * spectra[rows // 2, image, channel, 0]
+    rows, weights = turns.shape[0], lanes(fourier.weights)
+    # The real part of the forward transform of the conjugate.
+    for band in range(rows // 2 + 1):
+        work[0, band, 0] = weights[band] * spectra[band, image, channel, 0]
+        work[0, band, 1] = -weights[band] * spectra[band, image, channel, 1]
+    for band in range(rows // 2 + 1, rows):
+        work[0, band, 0] = work[0, band, 1] = 0
     turned, start = work[_across_rows(fourier.work, fourier.roots, fourier.radices)], rows * WIDTH - len(out)
-    scale = np.float32(1 / (rows * WIDTH))
+    whole, rest = divmod(start, rows)
     for a in range(rows):
-        real = scale * (turned[a, 0] * turns[a, 0] - turned[a, 1] * turns[a, 1])
-        imag = scale * (turned[a, 0] * turns[a, 1] + turned[a, 1] * turns[a, 0])
-        for b in range(start // rows + (a < start % rows), WIDTH):
+        real, imag = _turned(turned[a], turns[a, 0], turns[a, 1])
+        for b in range(whole + (a < rest), WIDTH):
             out[np.uintp(a + rows * b - start)] = total(real * across[b, 0] - imag * across[b, 1])

@@ -10,6 +10,7 @@ import numpy as np
 from rtbss.kernels import tiles
 from rtbss.kernels.jit import audio_step
 from rtbss.kernels.lanes import lanes
+from rtbss.kernels.native import flat
 from rtbss.transforms.fourier import Fourier, backward, forward
 from rtbss.transforms.stft import hann
 
@@ -49,7 +50,7 @@ class SlidingTransform(NamedTuple):
             samples=np.full(size, 0, np.float32),
             offset=np.zeros(channels),
             offset_rate=float(offset_rate),
-            overlap=np.full((stems, channels, hop), 0, np.float32),
+            overlap=np.full((stems, hop, channels), 0, np.float32),
             spectrum=tiles.full(0, tiles.bands(size // 2 + 1), 1, channels, 2),
         )
 
@@ -99,16 +100,13 @@ def analyse(transform: SlidingTransform) -> None:
 def synthesise(transform: SlidingTransform, images: np.ndarray, owners: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` ``(stems, hop, channels)`` from the first `images`, which belong to the stems `owners`."""
     overlap, window = transform.overlap, transform.synthesis
-    stems, channels, hop = overlap.shape
-    for stem in range(stems):
-        for channel in range(channels):
-            for i in range(hop):
-                out[stem, i, channel] = overlap[stem, channel, i]
-                overlap[stem, channel, i] = 0
+    (_, hop, channels), begun, now = overlap.shape, flat(overlap), flat(out)
+    for i in range(len(now)):
+        now[i], begun[i] = begun[i], 0
     piece = transform.samples[: 2 * hop]
     for index in range(len(owners)):
         for channel in range(channels):
             backward(transform.fourier, lanes(images), index, channel, piece)
             for i in range(hop):
                 out[owners[index], i, channel] += piece[i] * window[i]
-                overlap[owners[index], channel, i] = piece[hop + i] * window[hop + i]
+                overlap[owners[index], i, channel] = piece[hop + i] * window[hop + i]

@@ -184,15 +184,14 @@ def test_a_completed_covariance_forgets_one_channel_and_nothing_else(rng, size, 
 def test_one_streamed_frame_is_filtered_like_an_offline_one(rng):
     points, spatial = tiled(complex_normal(rng, BINS, 1, 2)), from_matrices(covariances(rng, 3, 2))
     unit, noise = tiled(np.tile(np.eye(2), (BINS, 1, 1))), tiles.full(0.1, 2)
-    amplitude, rows = tiles.full(0, 2, 4), np.arange(2)
+    classes, rows = recursive.Classes.of(2, 2), np.arange(2)
     whitened, images = tiles.empty(2, 2, 2), tiles.empty(2, 1, 2, 2)
     # Both classes start with half of the power, and nothing is blurred.
     tuning = recursive.Tuning(gaussian(0.0), 2, 0.5, 0.0, 0.0, 1.0, leakage=0.0)
     parameters = recursive.FilterParameters(rows[:1], unit, unit, spatial, noise, vacant=-1)
-    presence, noise_gain = np.ones(2, np.float32), np.ones(1, np.float32)
     step_amplitudes, render = (kernel(step.py_func) for step in (recursive.step_amplitudes, recursive.render))
-    step_amplitudes(points, parameters, tuning, amplitude, presence, noise_gain, rows, whitened)
-    render(points, parameters, False, tuning, presence, noise_gain, amplitude, rows, whitened, 1, images)
+    step_amplitudes(points, parameters, tuning, classes, rows, whitened)
+    render(points, parameters, False, tuning, classes, rows, whitened, rows[:1], images)
 
     y, matrices = untiled(points)[:, 0], to_matrices(spatial)
     before = np.linalg.norm(y, axis=1, keepdims=True) * np.sqrt([0.5, 0.5])

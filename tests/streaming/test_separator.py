@@ -138,9 +138,9 @@ def test_a_realtime_stream_never_waits_for_the_learner_and_reports_its_error(ima
     separator = rtbss.Separator(RATE, 2, realtime=True)
     assert len(separator.process(images.sum(axis=0)).background) == images.shape[1]
     release.set()
-    separator.close()
     separator.frozen = True
-    separator.process(images[0, :RATE])
+    while not separator.learning.failures:
+        separator.process(images[0, : separator.hop])
     assert separator.learning.fault == "MemoryError: from the learner"
 
 
@@ -153,6 +153,25 @@ def test_freezing_stops_learning_and_relearn_forgets(images):
     separator.relearn()
     assert not separator.process(mix).stems[:, 2 * separator.latency :].any()
     assert not separator.profile().sources
+
+
+def test_a_closed_stream_says_so_and_keeps_its_profile(images):
+    with rtbss.Separator(RATE, 2) as separator:
+        separator.process(images.sum(axis=0)[: 2 * RATE])
+    with pytest.raises(rtbss.InputError, match="closed"):
+        separator.process(images[0, :1])
+    assert separator.profile().sources
+
+
+def test_lessons_are_rare_in_steady_noise_and_still_find_the_first_word(images, monkeypatch):
+    lessons, start = [], HandOver.start
+    monkeypatch.setattr(HandOver, "start", lambda *arguments: (lessons.append(arguments[1]), start(*arguments)))
+    audio = 1e-2 * images.std() * np.random.default_rng(0).standard_normal((16 * RATE, 2), np.float32)
+    audio[15 * RATE :] += images[0, :RATE]
+    separator = rtbss.Separator(RATE, 2)
+    stems, _ = run(separator, audio)
+    assert sum(5 < hop * separator.hop / RATE < 15 for hop in lessons) < 10
+    assert image_sdr(images[:1, :RATE], stems[:, 15 * RATE :])[0] > 3
 
 
 def test_memory_stays_fixed():

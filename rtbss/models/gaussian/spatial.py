@@ -7,9 +7,7 @@ import numpy as np
 from rtbss.kernels import hermitian, tiles
 from rtbss.kernels.blur import blur
 from rtbss.models import covariance
-from rtbss.models.activity import VOTING_HZ
-from rtbss.signal.channels import Channels, is_dead
-from rtbss.signal.levels import OWN_MICROPHONE
+from rtbss.signal.channels import Channels
 from rtbss.transforms.grid import Grid
 
 REMEMBERED_SECONDS = 5.0  # of a source's own sound in a bin; more is steadier, and slower to follow a change
@@ -109,20 +107,6 @@ class SpatialPosterior:
             for stem, source in later.sources.items()
         }
         return replace(later, sources=self.sources | merged) if merged else self
-
-    def vacant_microphones(self) -> np.ndarray | None:
-        """If every source has a microphone of its own and some are left, the covariance of someone at one of those."""
-        bands = self.grid.below(VOTING_HZ).bands
-        noise = covariance.channel_powers(self.noise[:bands])
-        live = ~is_dead(noise)
-        heard = [
-            covariance.channel_powers(one.matrix[:bands]) * live / (noise + 1e-30) for one in self.sources.values()
-        ]
-        vacant = live & ~np.isin(np.arange(len(live)), np.argmax(heard, axis=1))
-        if not vacant.any() or any(levels.max() < OWN_MICROPHONE * np.sort(levels)[-2] for levels in heard):
-            return None
-        diagonal = np.diag(noise * (vacant + 1 / OWN_MICROPHONE**2))
-        return tiles.full((diagonal / np.trace(diagonal))[..., None], self.grid.bands, 1, *diagonal.shape)
 
     def regridded(self, grid: Grid) -> "SpatialPosterior":
         sources = {stem: source.regridded(self.grid, grid) for stem, source in self.sources.items()}
