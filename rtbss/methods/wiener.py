@@ -25,7 +25,7 @@ from rtbss.transforms.stft import Stft
 ROUNDS, GUIDED_ROUNDS = 16, 6
 STREAM_ROUNDS, STREAM_GUIDED_ROUNDS = 7, 2  # more give sharper filters than a short latency can realise
 # The part of the rounds that the bands up to each frequency get. The lowest say who sounds, which the others are told.
-EFFORT = {VOTING_HZ: 1, 8000.0: 2 / 3, np.inf: 1 / 3}
+EFFORT = {VOTING_HZ: 1, 8000.0: 2 / 3, np.inf: 1 / 2}
 TRUSTED_DIMENSIONS = 3.0  # to which the densities of a start are tempered: more is surer, and loses soft words
 STRAY_START = 0.2  # of a source's share: more lets a crowd's directions take speech
 FREE_ROUNDS = 1  # before the bins agree on who sounds

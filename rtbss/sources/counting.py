@@ -17,7 +17,6 @@ STAYED = 0.8  # likeness to itself that a known direction must keep when it is r
 SPREAD = 0.05  # added to a fitted direction, which would otherwise be overconfident
 DIFFUSE_PRIOR = 0.5  # against 1 for a direction that clearly wins the frame
 CLEAR_SCORE = 5.0  # of a frame, at which its winner has half that prior
-LEAST_WIN = 0.01  # a direction learns nothing from a frame in which its prior is lower
 
 
 def find_sources(onsets: Onsets, count: int | None, least: float = 1.0) -> Evidence:
@@ -39,7 +38,7 @@ def refine(onsets: Onsets, evidence: Evidence, known: int = 0) -> Evidence:
     if not learning.any():
         return evidence
     wins = (scores / (scores.max(axis=1, keepdims=True) + 1e-9)) ** 3 * scores / (scores + CLEAR_SCORE)
-    odds = np.where(wins > LEAST_WIN, wins / DIFFUSE_PRIOR, 0)
+    odds = wins / DIFFUSE_PRIOR
     fitted = Directions.fit(angular.scatter(onsets.points, directions.forms(onsets.grid), odds), onsets.grid, SPREAD)
     learning &= odds.any(axis=0)
     if known:  # one that is all but silent must not be dragged off to someone else's place

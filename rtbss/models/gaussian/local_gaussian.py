@@ -28,7 +28,7 @@ NOISE_MARGIN = 10.0  # points within this factor of the noise start mostly as no
 NOISE_BLUR_BINS = 8.0  # of the noise's log level, so that it cannot take a sustained note
 STEADINESS = 4  # the power of a bin's floor over its median, which is near 1 only for a tone that never stops
 LEAST_AMPLITUDE, GREATEST_AMPLITUDE = 1e-5, 1e6  # of audio at unit level
-NEGLIGIBLE = 0.1  # a class's shares of a tile's bins, summed, under which it is left out: more is faster, and rougher
+NEGLIGIBLE = 1e-3  # a class's shares of a tile's bins, summed, under which it is left out: more is faster, and rougher
 EVERYONE = -1  # as a set of classes, one bit each
 
 
