@@ -4,7 +4,7 @@ It starts from the shares that the sources' solos give, or from labels if some a
 """
 
 import math
-from itertools import pairwise, starmap
+from itertools import chain, pairwise, repeat, starmap
 
 import numpy as np
 
@@ -24,8 +24,8 @@ from rtbss.transforms.stft import Stft
 # Rounds from labels, and from a posterior. More gain a little with two microphones, and lose with many.
 ROUNDS, GUIDED_ROUNDS = 16, 6
 STREAM_ROUNDS, STREAM_GUIDED_ROUNDS = 7, 2  # more give sharper filters than a short latency can realise
-# The part of the rounds that the bands up to each frequency get. The lowest say who sounds, which the others are told.
-EFFORT = {VOTING_HZ: 1, 8000.0: 2 / 3, np.inf: 1 / 2}
+# The part of the rounds for each `VOTING_HZ`, from the lowest up. That says who sounds, and the others are told.
+EFFORT = 1, 2 / 3, 1 / 2, 1 / 2, 1 / 3
 TRUSTED_DIMENSIONS = 3.0  # to which the densities of a start are tempered: more is surer, and loses soft words
 STRAY_START = 0.2  # of a source's share: more lets a crowd's directions take speech
 FREE_ROUNDS = 1  # before the bins agree on who sounds
@@ -51,44 +51,43 @@ class WienerFit(StftFit):
         # Where most are never heard alone, they sound at once, and a vote would silence whoever is softest.
         # That is also the only time that a stream asks for a fit.
         take_turns = not frames.stream and previous is not None and 2 * len(previous.sources) > count
-        shares, spatial = self._start(known, take_turns)
-        self.model = self._fitted(LocalGaussian.start(self.whitened, shares, spatial), prior, rounds, take_turns)
-        self.shares = (self.model.shares() if previous else shares)[:, :, :count]
-
-    def _fitted(self, start: LocalGaussian, prior: Prior | None, rounds: int, take_turns: bool) -> LocalGaussian:
-        """Each range of bands by itself, from the lowest up."""
-        edges = [0, *(self.stft.grid.below(top_hz).bands for top_hz in EFFORT)]
-        vote = Vote.after(start[: edges[1]].shares(), self.stft) if take_turns else None
+        shares, spatial = self._start(known)
+        learn_room, step = not frames.active.directions.panned, stft.grid.below(VOTING_HZ).bands
         fitted, sounding = list[LocalGaussian](), None
-        for bands, effort in zip(starmap(slice, pairwise(edges)), EFFORT.values(), strict=True):
-            model, its_prior = start[bands], prior and Prior(*(each[bands] for each in prior))
-            for done in range(math.ceil(effort * rounds) if bands.stop > bands.start else 0):
+        edges = pairwise([*range(0, len(spatial) - 1, step), len(spatial)])  # the last band holds only Nyquist
+        for bands, effort in zip(starmap(slice, edges), chain(EFFORT, repeat(EFFORT[-1])), strict=False):
+            whitened, start = self.whitened[bands], shares[bands]
+            if take_turns and not len(frames.active.directions):
+                classes = Classes.of(spatial[bands]).tempered(TRUSTED_DIMENSIONS / spatial.shape[2])
+                start = responsibilities(whitened, classes, start)
+            model = LocalGaussian.start(whitened, start, spatial[bands])
+            vote = Vote.after(model.shares(), stft) if take_turns and not fitted else None
+            for done in range(math.ceil(effort * rounds)):
                 if fitted and sounding is not None:
                     model.guide(sounding**2)
-                model = model.updated(self.whitened[bands], not self.frames.active.directions.panned, its_prior)
-                if vote and not fitted and done >= FREE_ROUNDS:
+                model = model.updated(whitened, learn_room, prior and Prior(*(each[bands] for each in prior)))
+                if vote and done >= FREE_ROUNDS:
                     model.guide(sounding := vote.activity(model.shares()))
             fitted.append(model)
-        return LocalGaussian.joined(fitted)
+        self.model = LocalGaussian.joined(fitted)
+        self.shares = (self.model.shares() if previous else shares)[:, :, :count]
 
-    def _start(self, known: np.ndarray, take_turns: bool) -> tuple[np.ndarray, np.ndarray]:
+    def _start(self, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The shares and the covariances of the sources, and then of the strays."""
         active, stft = self.frames.active, self.stft
         directed, count = len(active.directions), len(active.stems)
         spatial = np.concatenate([known, self._along(active.strays)], axis=1) if active.strays else known.copy()
         shares = tiles.full(1 / count, len(spatial), self.spectra.shape[1] if directed else 1, spatial.shape[1])
         shares[:, :, count:] *= STRAY_START
-        if not directed:
-            classes = Classes.of(spatial).tempered(TRUSTED_DIMENSIONS / spatial.shape[2])
-            return responsibilities(self.whitened, classes, shares) if take_turns else shares, spatial
-        guess = first_guess(self.frames.reduced, stft.sample_rate, active.directions)
-        labels = covariance.shares(stft.analyse(guess))
-        shares[:, :, :directed] = labels * (directed / count)
-        spatial[:, :directed] = (
-            self._along(active.directions)
-            if active.directions.panned
-            else covariance.scatter(self.whitened, labels, squared=True)
-        )
+        if directed:
+            guess = first_guess(self.frames.reduced, stft.sample_rate, active.directions)
+            labels = covariance.shares(stft.analyse(guess))
+            shares[:, :, :directed] = labels * (directed / count)
+            spatial[:, :directed] = (
+                self._along(active.directions)
+                if active.directions.panned
+                else covariance.scatter(self.whitened, labels, squared=True)
+            )
         return shares, spatial
 
     def _along(self, directions: Directions) -> np.ndarray:

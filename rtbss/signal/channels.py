@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rtbss.kernels.cores import share_rows
 from rtbss.kernels.jit import kernel
 from rtbss.signal.levels import ROBUST_ROOT
 
@@ -68,7 +67,7 @@ class Channels:
     def reduce(self, audio: np.ndarray) -> np.ndarray:
         """The kept channels as float32 at unit level, without any DC offset or lone wild sample."""
         planar = np.empty((len(self.kept), len(audio)), np.float32)
-        share_rows(len(planar), _reduce, np.ascontiguousarray(audio), self.kept, self.gains * self.level, planar)
+        _reduce(np.ascontiguousarray(audio), self.kept, self.gains * self.level, planar)
         return planar.T
 
     def without_offset(self, audio: np.ndarray) -> np.ndarray:
@@ -181,22 +180,25 @@ def _cell_covariances(audio: np.ndarray, cell: int, out: np.ndarray) -> None:
 
 
 @kernel
-def _reduce(start: int, stop: int, audio: np.ndarray, kept: np.ndarray, gains: np.ndarray, planar: np.ndarray) -> None:
+def _reduce(audio: np.ndarray, kept: np.ndarray, gains: np.ndarray, planar: np.ndarray) -> None:
     sounding = np.zeros(len(audio), np.bool_)  # digital silence has no offset, and must not be given one
-    for channel in kept:
+    for row, channel in enumerate(kept):
+        out, gain = planar[row], 1 / gains[channel]
         for frame in range(len(audio)):
-            sounding[frame] |= audio[frame, channel] != 0
-    for row in range(start, stop):
-        summed, count, channel = 0.0, 1e-9, kept[row]
-        for frame in range(len(audio)):
-            sample = audio[frame, channel]
-            if abs(sample) > SPIKE * gains[channel] and len(audio) > 1:
-                before, after = audio[abs(frame - 1), channel], audio[(frame + 1) % len(audio), channel]
+            sample = gain * audio[frame, channel]
+            if abs(sample) > SPIKE and len(audio) > 1:
+                before, after = gain * audio[abs(frame - 1), channel], gain * audio[(frame + 1) % len(audio), channel]
                 sample = sample if abs(sample) < SPIKE * (abs(before) + abs(after)) else (before + after) / 2
-            planar[row, frame] = sample / gains[channel]
-            summed, count = summed + planar[row, frame], count + sounding[frame]
+            out[frame] = sample
         for frame in range(len(audio)):
-            planar[row, frame] -= summed / count * sounding[frame]
+            sounding[frame] |= out[frame] != 0
+    for row in range(len(kept)):
+        out, summed, count = planar[row], 0.0, 0
+        for frame in range(len(out)):
+            summed, count = summed + out[frame], count + sounding[frame]
+        offset = np.float32(summed / max(count, 1))
+        for frame in range(len(out)):
+            out[frame] -= offset * sounding[frame]
 
 
 @kernel

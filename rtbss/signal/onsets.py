@@ -1,5 +1,7 @@
 """How much of each point is new sound. An onset arrives by the direct path, before the room answers."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from rtbss.kernels import tiles
@@ -11,19 +13,26 @@ from rtbss.signal.levels import usual_level
 
 MEMORY = 0.6  # of the average over the past, per frame: about as slow as a room's decay
 RISE = 2.0  # over that average; lower finds more points, with more reverberation in them
+FLOOR = 0.1  # the part of the time that a bin is taken to hold only noise
 FLOOR_MARGIN = 1.5  # over the noise floor, so that steady noise has no onsets
 EMPTY_BAND = 1e-7  # of the usual power; below this a band holds only leakage and rounding
 _FLOOR_FRAMES, _STEADY_FRAMES = 128, 6
 
 
-def noise_floor(power: np.ndarray, quantile: float = 0.1) -> np.ndarray:
-    """The level that each bin is under for this part of the time, outside digital silence: ``(bands, 1, 1, WIDTH)``."""
+def noise_floor(power: np.ndarray) -> np.ndarray:
+    """``(bands, 1, 1, WIDTH)``."""
+    return noise_levels(power, [FLOOR])[0]
+
+
+def noise_levels(power: np.ndarray, quantiles: Sequence[float]) -> list[np.ndarray]:
+    """The levels that each bin is under for these parts of the time, outside digital silence."""
     some = power[:, :: max(power.shape[1] // _FLOOR_FRAMES, 1)]
-    loudness = some.mean(axis=(0, 2, 3))
+    loudness = np.einsum("btkl->t", some) / some[:, 0].size
     usual = usual_level(loudness)
-    some = some[:, loudness >= 1e-9 * usual]
-    floor = np.sort(np.moveaxis(some, 1, -1).copy())[..., int(quantile * some.shape[1])]
-    return tiles.full(floor[:, None] + EMPTY_BAND * usual, len(power), 1, 1)
+    ordered = np.moveaxis(some, 1, -1).compress(loudness >= 1e-9 * usual, axis=-1)
+    ordered.sort()
+    levels = (ordered[..., int(quantile * ordered.shape[-1])] for quantile in quantiles)
+    return [tiles.full(level[:, None] + EMPTY_BAND * usual, len(power), 1, 1) for level in levels]
 
 
 def steady_floor(power: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from rtbss.kernels.jit import inline, kernel
 from rtbss.kernels.lanes import View, lanes, maximum, minimum, scratch, spread, sqrt, total
 from rtbss.models import covariance
 from rtbss.models.whitening import Whitening
-from rtbss.signal.onsets import noise_floor
+from rtbss.signal.onsets import FLOOR, noise_levels
 
 LOADING = 1e-4  # the least that a whitened covariance holds in any direction
 STEP = 0.5  # of the covariance update; 0.5 is a full Newton step, and more overshoots
@@ -67,17 +67,14 @@ class LocalGaussian:
         `shares` may hold one frame for all.
         """
         power = covariance.power(whitened)
-        floor = noise_floor(power)
+        floor, median = noise_levels(power, (FLOOR, 0.5))
         noise, amplitude = NOISE_START * floor, tiles.empty(*power.shape[:2], shares.shape[2] + 1)
         share_rows(len(power), _start, power, shares, noise, amplitude)
         amplitude = blur(amplitude, BLUR_FRAMES, BLUR_BINS)
         amplitude[:, :, -1:] = np.sqrt(noise) + LEAST_AMPLITUDE
         spatial = np.concatenate([spatial, np.zeros_like(spatial[:, :1])], axis=1)
-        tones = np.sqrt(noise * (floor / noise_floor(power, quantile=0.5)) ** STEADINESS)
+        tones = np.sqrt(noise * (floor / median) ** STEADINESS)
         return cls(covariance.normalised(spatial, LOADING), amplitude, tones)
-
-    def __getitem__(self, bands: slice) -> "LocalGaussian":
-        return LocalGaussian(self.spatial_covariance[bands], self.amplitude[bands], self.tones[bands])
 
     @classmethod
     def joined(cls, parts: Sequence["LocalGaussian"]) -> "LocalGaussian":
