@@ -4,6 +4,8 @@ Entry (i, j) with i > j keeps its real part at [i, j] and its imaginary part at 
 ``[channel, real or imaginary]``.
 """
 
+from functools import cache
+
 import numpy as np
 
 from rtbss.kernels.jit import inline
@@ -16,13 +18,19 @@ TINY = 1e-18  # of a signal scaled to unit power; its square is still a normal f
 
 def pack(matrices: np.ndarray) -> np.ndarray:
     """From complex ``(..., D, D)``."""
-    return np.tril(matrices.real) - np.triu(matrices.imag, 1)
+    return np.where(_above(matrices.shape[-1]), -matrices.imag, matrices.real)
 
 
 def unpack(packed: np.ndarray) -> np.ndarray:
     """To complex ``(..., D, D)``."""
-    lower = np.tril(packed, -1) + 1j * np.triu(packed, 1).swapaxes(-1, -2)
-    return lower + lower.conj().swapaxes(-1, -2) + packed * np.eye(packed.shape[-1], dtype=packed.dtype)
+    above = _above(packed.shape[-1])
+    imaginary = packed * above
+    return np.where(above, packed.mT, packed) + 1j * (imaginary.mT - imaginary)
+
+
+@cache
+def _above(size: int) -> np.ndarray:
+    return ~np.tri(size, dtype=bool)
 
 
 @inline

@@ -7,7 +7,7 @@ from scipy.ndimage import maximum_filter1d
 
 from rtbss import checks
 from rtbss.kernels import tiles
-from rtbss.kernels.cores import core_count, use_cores, work_ahead
+from rtbss.kernels.cores import core_count
 from rtbss.methods.wiener import Wiener
 from rtbss.models.bleed.state import WINDOW_MS, BleedModel
 from rtbss.models.bleed.step import follow_bleed
@@ -65,26 +65,24 @@ def debleed_blocks(
     cores = core_count(checks.check_threads(threads))
     scan, method = Scan(read, sample_rate, cores), Wiener(sample_rate, by_microphone=True)
     channels = scan.channels
-    with use_cores(cores):
-        survey = method.survey(scan.map, channels, scan.changes)
+    survey = method.survey(scan.map, channels, scan.changes)
     people = [(survey.people or {})[stem] for stem in range(survey.found)]
     owners = Owners.of(people, survey.room or RoomSound.unheard(len(channels.gains)), channels)
     separator, stft = PieceRenderer(method, len(people), gives_dry=False), Stft(sample_rate, WINDOW_MS, overlap=4)
 
-    def bleed_of(job: tuple[Piece, list[Part]]) -> np.ndarray:
-        audio, bleed = job[0].audio, np.zeros_like(job[0].audio)
+    def bleed_of(piece: Piece, parts: list[Part]) -> tuple[Piece, np.ndarray]:
+        audio, bleed = piece.audio, np.zeros_like(piece.audio)
         if owners.guests.any():  # no microphone has their voice to subtract, so they are separated first
-            stems = separator.render_piece(audio, job[1]).estimate.stems[:, :][owners.guests]
+            stems = separator.render_piece(piece, parts).estimate.stems[:, :][owners.guests]
             bleed = (stems * ~owners.keeps[owners.guests, None]).sum(axis=0)
             bleed *= _sounding(audio[:, owners.in_the_room], stft).all(axis=1, keepdims=True)
         if len(channels.kept) > 1:
             bleed += _owners_bleed(audio - bleed, bleed, channels, owners.coupling(), stft)
-        return share * bleed
+        return piece, share * bleed
 
     joiner, notices = Joiner(sample_rate), () if len(channels.kept) > 1 else (_NOTHING_TO_COMPARE,)
     kept, guests = owners.by_channel(), tuple(np.flatnonzero(owners.guests[owners.listed]).tolist())
-    jobs = zip(scan.pieces(), survey.parts, strict=False)
-    for (piece, _), bleed in work_ahead(bleed_of, jobs, cores, scan.several):
+    for piece, bleed in scan.crew.map(bleed_of, scan.pieces(), survey.parts):
         for span, [taken] in zip(joiner.spans(piece), joiner.join(bleed[None], piece), strict=True):
             audio = during(piece.audio[None], span)[0]
             yield Debleeding(audio - taken, taken, kept, int(owners.listed.sum()), guests, notices)

@@ -10,9 +10,10 @@ import numpy as np
 
 from rtbss import checks, methods
 from rtbss.errors import InputError
-from rtbss.kernels.cores import core_count, on_cores, use_cores
+from rtbss.kernels.cores import core_count
 from rtbss.models.gaussian.spatial import SpatialPosterior
-from rtbss.offline.pieces import Joiner, Piece, during
+from rtbss.offline.crew import Crew
+from rtbss.offline.pieces import Joiner, during
 from rtbss.offline.rendering import PieceRenderer, Rendering
 from rtbss.offline.reseating import Reseating
 from rtbss.offline.scan import Scan
@@ -123,11 +124,10 @@ def separate_blocks(
         check_profile(profile, len(channels.gains))
     known = profile.sources if profile else None
     chosen = methods.load(method)(sample_rate, sources, filters, seed, bool(fixed_filters), known)
-    with use_cores(cores):
+    survey = chosen.survey(scan.map, channels, changes)
+    if max_sources and survey.found > max_sources:
+        chosen = replace(chosen, sources=int(max_sources))
         survey = chosen.survey(scan.map, channels, changes)
-        if max_sources and survey.found > max_sources:
-            chosen = replace(chosen, sources=int(max_sources))
-            survey = chosen.survey(scan.map, channels, changes)
     stem_count, notices = sources or survey.found, channels.notices()
     notices += tuple(
         f"channel {each.channel + 1} was muted, joined or changed, and was learned anew"
@@ -136,26 +136,27 @@ def separate_blocks(
     if survey.found < stem_count:
         notices += (f"only {survey.found} of the {sources} sources could be found; the other stems are silent",)
     renderer = PieceRenderer(chosen, stem_count, traits.gives_dry)
-    rendered = renderer.render(scan.pieces(), survey.parts, cores, scan.several)
-    parts = _parts(rendered, survey, sample_rate, notices, cores)
+    rendered = renderer.render(scan.pieces(), survey.parts, scan.crew)
+    parts = _parts(rendered, survey, sample_rate, notices, scan.crew)
     yield from parts if profile is None else map(Reseating(profile, survey, stem_count).apply, parts)
 
 
 def _parts(
-    rendered: Iterable[tuple[Piece, Rendering]], survey: Survey, sample_rate: int, notices: tuple[str, ...], cores: int
+    rendered: Iterable[Rendering], survey: Survey, sample_rate: int, notices: tuple[str, ...], crew: Crew
 ) -> Iterator[Separation]:
     """Join the pieces, and put back their silences."""
     stem_joiner, dry_joiner, posterior, bound = Joiner(sample_rate), Joiner(sample_rate), None, None
-    for piece, (estimate, learned) in rendered:
+    for piece, estimate, learned in rendered:
         posterior = reduce(
             SpatialPosterior.followed_by, learned, posterior or SpatialPosterior.blank(piece.audio.shape[1])
         )
         profile = None if survey.people is None else Profile.of(survey, posterior)
         notices += tuple(notice for notice in estimate.notices if notice not in notices)
         bound = _summed(bound, estimate.bound)
-        all_stems = on_cores(stem_joiner.join(estimate.stems, piece), cores)
+        all_stems = stem_joiner.join(estimate.stems, piece)
         all_dry = repeat(None) if estimate.dry is None else dry_joiner.join(estimate.dry, piece)
-        for span, stems, dry in zip(stem_joiner.spans(piece), all_stems, all_dry, strict=False):
+        for span, dry in zip(stem_joiner.spans(piece), all_dry, strict=False):
+            stems = crew.on(piece, next, all_stems)
             background = during(piece.audio[None], span)[0] - stems.sum(axis=0)
             active = stems.max(axis=(1, 2)) > 0
             yield Separation(stems, background, sample_rate, active, dry, profile, notices, bound)

@@ -2,20 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import starmap
 from typing import NamedTuple
 
-import numpy as np
-
-from rtbss.kernels.cores import work_ahead
 from rtbss.methods.interface import Estimate, Frames, Method
 from rtbss.models.gaussian.spatial import SpatialPosterior
+from rtbss.offline.crew import Crew
 from rtbss.offline.pieces import Piece
 from rtbss.offline.splice import Splice, Unspliced
 from rtbss.sources.parts import Part
 
 
 class Rendering(NamedTuple):
+    piece: Piece
     estimate: Estimate
     learned: list[SpatialPosterior]
 
@@ -27,18 +25,14 @@ class PieceRenderer:
     gives_dry: bool
     _previous: SpatialPosterior | None = None
 
-    def render(
-        self, pieces: Iterable[Piece], parts: Iterable[list[Part]], cores: int, several: bool
-    ) -> Iterator[tuple[Piece, Rendering]]:
-        """In order. `several` are made at once, unless the method needs each one's posterior for the next."""
-        jobs, several = zip(pieces, parts, strict=False), several and not self.method.needs_previous
-        made = work_ahead(lambda job: self.render_piece(job[0].audio, job[1]), jobs, cores, several)
-        return starmap(lambda job, rendering: (job[0], rendering), made)
+    def render(self, pieces: Iterable[Piece], parts: Iterable[list[Part]], crew: Crew) -> Iterator[Rendering]:
+        """In order, and one at a time if the method needs each one's posterior for the next."""
+        return (crew._replace(at_once=1) if self.method.needs_previous else crew).map(self.render_piece, pieces, parts)
 
-    def render_piece(self, audio: np.ndarray, parts: list[Part]) -> Rendering:
+    def render_piece(self, piece: Piece, parts: list[Part]) -> Rendering:
         """What is in no part stays in the background."""
         made: list[tuple[Splice, Estimate]] = []
-        learned = []
+        audio, learned = piece.audio, []
         for part in (part for part in parts if part.active.stems):
             splice = Splice.of(audio, part.spans, self.method.sample_rate, at_steps=self.method.filters is None)
             fit = self.method.fit(Frames(splice.take(audio), part.channels, part.active), part.prior or self._previous)
@@ -54,4 +48,4 @@ class PieceRenderer:
             tuple(notice for _, each in made for notice in each.notices),
             made[-1][1].bound if made else None,
         )
-        return Rendering(whole, learned)
+        return Rendering(piece, whole, learned)

@@ -1,7 +1,7 @@
 """The signature of every 32 ms of some audio, and the moments in which one source sounds alone."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -105,7 +105,15 @@ class Cells:
         scale = (loudness * weight.sum() / (loudness @ weight.sum(axis=1) + 1e-30)).astype(np.float32)[:, None]
         deviation, weight = self.deviation[span].reshape(len(weight), -1) * scale, weight * scale
         products, chances = deviation @ deviation.T, weight @ weight.T
-        lags = np.abs(np.subtract.outer(*[np.arange(len(weight))] * 2))
-        near, far = (products[pairs].sum() / (chances[pairs].sum() + 1e-6) for pairs in (lags == 1, lags >= LATER))
+        pairs = _pairs(len(weight))
+        sums, chance = pairs @ products.ravel(), pairs @ chances.ravel()
+        near, far = sums / (chance + 1e-6)
         channels = self.basis.from_input.shape[1]
-        return far / max(near, 1e-6), far * np.sqrt(chances[lags >= LATER].sum()) * channels / 2
+        return far / max(near, 1e-6), far * np.sqrt(chance[1]) * channels / 2
+
+
+@cache
+def _pairs(cells: int) -> np.ndarray:
+    """``(2, cells²)``: which pairs are adjacent, and which distant."""
+    lags = np.abs(np.subtract.outer(np.arange(cells), np.arange(cells))).ravel()
+    return np.stack([lags == 1, lags >= LATER]).astype(np.float32)

@@ -1,5 +1,6 @@
 """What has been heard from one place. All of it is sums, so two places merge without loss."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -117,4 +118,7 @@ class Place:
 def halves(cells: Cells, span: slice, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The deviation and the weight of these `shares` of the even cells, and of the odd ones."""
     parts = (shares * (np.arange(len(shares)) % 2 == np.arange(2)[:, None])).astype(np.float32)
-    return np.tensordot(parts, cells.deviation[span], 1), parts @ cells.weight[span]
+    deviation = cells.deviation[span]
+    return (parts @ deviation.reshape(len(shares), math.prod(deviation.shape[1:]))).reshape(
+        2, *deviation.shape[1:]
+    ), parts @ cells.weight[span]

@@ -6,6 +6,7 @@ both in it, so it serves arrays, close microphones and crossed cardioids alike.
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -132,6 +133,7 @@ def square(vectors: np.ndarray) -> np.ndarray:
     return hermitian.unpack(vectors.reshape(*vectors.shape[:-1], size, size) / _lengths(size))
 
 
+@cache
 def _lengths(size: int) -> np.ndarray:
     return np.sqrt(2 - np.eye(size, dtype=np.float32))
 

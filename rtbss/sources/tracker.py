@@ -74,7 +74,8 @@ class Tracker:
         """Returns its name."""
         self._names += 1
         self.places.append(replace(place, name=self._names))
-        self._ties = np.pad(self._ties, ((0, 0), (0, 1), (0, 1)))
+        ties, self._ties = self._ties, np.zeros((2, len(self.places), len(self.places)))
+        self._ties[:, :-1, :-1] = ties
         return self._names
 
     def add_solo(self, cells: Cells, span: slice) -> int:

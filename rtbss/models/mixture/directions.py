@@ -115,8 +115,8 @@ class Directions:
 
     @cached_property
     def _steering(self) -> np.ndarray:
-        phases = np.exp(-2j * np.pi * _PROBE_HZ[:, None, None] * self.delays).astype(np.complex64)
-        return phases * np.linalg.eigh(self.coherence)[1][:, :, -1]
+        angle = (-2 * np.pi * _PROBE_HZ[:, None, None] * self.delays).astype(np.float32)
+        return (np.cos(angle) + 1j * np.sin(angle)) * np.linalg.eigh(self.coherence)[1][:, :, -1]
 
     def _steered(self, matrices: np.ndarray, grid: Grid) -> np.ndarray:
         steered = tiles.full(hermitian.pack(matrices)[..., None], grid.bands, *matrices.shape)
@@ -155,7 +155,7 @@ def strongest_lags(cross_spectra: np.ndarray, grid: Grid) -> tuple[np.ndarray, n
 
 
 def _likeness(steering: np.ndarray, other: np.ndarray) -> np.ndarray:
-    overlap, channels = np.abs(np.einsum("fai,fbi->fab", steering, other.conj())) ** 2, steering.shape[2]
+    overlap, channels = np.abs(steering @ other.conj().mT) ** 2, steering.shape[2]
     return (channels * overlap.mean(axis=0) - 1) / (channels - 1)
 
 

@@ -1,0 +1,51 @@
+"""Shares the cores between the pieces of a recording. Pieces side by side keep them busier than shared rows do."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+from rtbss.kernels.cores import use_cores
+from rtbss.offline.pieces import Piece
+
+AT_ONCE = 2  # pieces; each holds its own memory
+SMALL_SAMPLES = 9_000_000  # of a piece, for that many to fit in memory: eight channels at 48 kHz
+
+Result = TypeVar("Result")
+
+
+class Crew(NamedTuple):
+    """Works on `at_once` pieces at a time, with these `cores` in all."""
+
+    cores: int
+    at_once: int = 1
+
+    @classmethod
+    def for_recording(cls, first: Piece, cores: int, extra_channels: int) -> "Crew":
+        frames, channels = first.audio.shape
+        small = frames * (channels + extra_channels) < SMALL_SAMPLES
+        return cls(cores, min(cores, AT_ONCE) if first.overlap and small else 1)
+
+    def on(self, piece: Piece, work: Callable[..., Result], *arguments: Any) -> Result:
+        """``work(*arguments)`` with this piece's share of the cores. The last has all, as nothing follows it."""
+        with use_cores(self.cores // self.at_once if piece.overlap else self.cores):
+            return work(*arguments)
+
+    def map(self, work: Callable[..., Result], pieces: Iterable[Piece], *more: Iterable[Any]) -> Iterator[Result]:
+        """Like the built-in, but it works ahead."""
+
+        def job(piece: Piece, *others: Any) -> Result:
+            return self.on(piece, work, piece, *others)
+
+        if self.at_once == 1:
+            yield from map(job, pieces, *more)
+            return
+        with ThreadPoolExecutor(self.at_once, "rtbss-piece") as pool:
+            pending: deque[Future[Result]] = deque()
+            for future in map(partial(pool.submit, job), pieces, *more):
+                pending.append(future)
+                if len(pending) > self.at_once:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
