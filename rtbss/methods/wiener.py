@@ -95,6 +95,7 @@ class WienerFit(StftFit):
 
     def images(self) -> Images:
         model, spectra, whitening, solved = self.model, self.spectra, self.whitening, self.model.solve(self.whitened)
+        del self.whitened  # which that has overwritten
         return Images(lambda source, frames: model.image(source, spectra, whitening, solved, frames), model.sounding())
 
     def covariances(self) -> tuple[np.ndarray, np.ndarray]:

@@ -202,7 +202,9 @@ def test_one_streamed_frame_is_filtered_like_an_offline_one(rng):
     )
     after = np.minimum(before * ratio.real[:, :2], 3 * np.linalg.norm(y, axis=1, keepdims=True))
     model = without_tones(spatial, np.column_stack([after, np.full(BINS, 0.1)])[:, None])
-    np.testing.assert_allclose(images, model.image(0, points, Whitening(unit, unit), model.solve(points)), atol=2e-3)
+    np.testing.assert_allclose(
+        images, model.image(0, points, Whitening(unit, unit), model.solve(points.copy())), atol=2e-3
+    )
 
 
 def test_onsets_are_where_the_power_jumps():
@@ -220,7 +222,7 @@ def test_a_class_is_left_out_only_where_it_is_negligible(rng):
     amplitude[:, 4:, 0] = 1e-3
     model, without = without_tones(spatial, amplitude), without_tones(tiles.copy(spatial[:, 1:]), amplitude[:, :, 1:])
     np.testing.assert_array_equal(model.sounding(), (np.arange(12)[:, None] < 4) | (np.arange(3) > 0))
-    np.testing.assert_allclose(model.solve(points)[:, 4:], without.solve(points)[:, 4:], rtol=1e-5)
+    np.testing.assert_allclose(model.solve(points.copy())[:, 4:], without.solve(points)[:, 4:], rtol=1e-5)
     np.testing.assert_allclose(
         tiles.untile(model.shares()), (amplitude**2 / np.sum(amplitude**2, axis=2, keepdims=True))[..., :2], rtol=1e-5
     )

@@ -133,10 +133,9 @@ class LocalGaussian:
         return out
 
     def solve(self, whitened: np.ndarray) -> np.ndarray:
-        """u at every point."""
-        out = tiles.empty(*whitened.shape[:-1])
-        share_rows(len(whitened), _solve, whitened, self.spatial_covariance, self.amplitude, out)
-        return out
+        """u at every point, written over `whitened`."""
+        share_rows(len(whitened), _solve, whitened, self.spatial_covariance, self.amplitude)
+        return whitened
 
 
 @inline
@@ -318,15 +317,14 @@ def _step_covariance(
 
 
 @kernel
-def _solve(
-    start: int, stop: int, whitened_: np.ndarray, spatial_: np.ndarray, amplitude_: np.ndarray, out_: np.ndarray
-) -> None:
-    whitened, spatial, amplitude, out = lanes(whitened_), lanes(spatial_), lanes(amplitude_), lanes(out_)
-    precision = scratch(spatial[0, 0].shape)
+def _solve(start: int, stop: int, whitened_: np.ndarray, spatial_: np.ndarray, amplitude_: np.ndarray) -> None:
+    whitened, spatial, amplitude = lanes(whitened_), lanes(spatial_), lanes(amplitude_)
+    precision, point = scratch(spatial[0, 0].shape), scratch(whitened[0, 0].shape)
     for band in range(start, stop):
         for frame in range(whitened.shape[1]):
             now = amplitude[band, frame]
-            solve_point(whitened[band, frame], spatial[band], now, precision, out[band, frame], present(now))
+            hermitian.scale(1, whitened[band, frame], point)
+            solve_point(point, spatial[band], now, precision, whitened[band, frame], present(now))
 
 
 @inline
