@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from rtbss.kernels.cores import use_cores
@@ -43,7 +42,7 @@ class Crew(NamedTuple):
             return
         with ThreadPoolExecutor(self.at_once, "rtbss-piece") as pool:
             pending: deque[Future[Result]] = deque()
-            for future in map(partial(pool.submit, job), pieces, *more):
+            for future in map(lambda *each: pool.submit(job, *each), pieces, *more):
                 pending.append(future)
                 if len(pending) > self.at_once:
                     yield pending.popleft().result()

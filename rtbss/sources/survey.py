@@ -173,7 +173,9 @@ class Surveyor:
             stem_in = {}
         directed = list(stem_in.values())
         others = sorted(described.difference(directed) if directed else prior.sources)
-        with_prior = described.union(others)
+        # A clip's solos are in the frames that are fitted anyway, and unless most people have some they are chance.
+        by_chance = self._is_clip and 2 * len(described) <= len(directed + others)
+        with_prior = others if by_chance else described.union(others)
         prior = replace(prior, sources={stem: prior.sources[stem] for stem in with_prior})
         active = ActiveSources(directed + others, visit.found.directions[list(stem_in)], visit.found.directions[strays])
         return Part(visit.channels, active, visit.stretch.spans, prior if with_prior else None)
