@@ -30,6 +30,7 @@ HELD = 1.0  # nats for what a stream has decided so far, so that it does not wav
 LEAST_EVENTS, LEAST_SHARE = 3.0, 0.005  # for a stem: more than a knock or two, and that part of all events
 ODD, ODD_SHARE, RESEMBLES = 4.0, 0.02, 0.45  # nats for a place with this part of the events, at this cosine to another
 LEAST_ALONE = 0.027  # seconds for each event, a tenth of their length, under which being alone is chance
+CROWD_SECONDS = 4.0  # more that is chance, times the part of all events that are faint ones from elsewhere
 TAKES_TURNS_SECONDS = 3.0  # alone, for two people, which makes the recording a conversation
 
 
@@ -98,9 +99,11 @@ class Sketch(NamedTuple):
         return np.clip(self._nearness(), -OTHER_SEAT, SAME_SEAT) + voices.sameness(self.voice, self.alone)
 
     def own_events(self) -> np.ndarray:
-        """Those that count toward a stem. Where people take turns, whoever is never heard alone is the crowd."""
+        """Those that count toward a stem. Where people take turns, whoever is alone only by chance is the crowd."""
         conversation = np.count_nonzero(self.alone > TAKES_TURNS_SECONDS) > 1
-        return self.events - self.faint_events * (conversation & (self.alone < LEAST_ALONE * self.events))
+        crowd = (self.faint_events.sum() - self.faint_events) / (self.events.sum() + 1)
+        by_chance = self.alone < LEAST_ALONE * self.events + CROWD_SECONDS * crowd
+        return self.events - self.faint_events * (conversation & by_chance)
 
     def earn_stems(self) -> np.ndarray:
         enough = self.own_events() > LEAST_EVENTS + LEAST_SHARE * min(self.events.sum(), 10 * MANY_EVENTS)

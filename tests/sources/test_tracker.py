@@ -58,6 +58,17 @@ def test_each_person_is_found_and_first_heard_while_speaking():
     assert sorted(speaks[:, round(2 * one.first_heard)].argmax() for one in found) == [0, 1, 2]
 
 
+@pytest.mark.parametrize(("crowd", "stems"), [(0, 3), (100, 2)])
+def test_faint_sounds_that_are_once_alone_are_a_person_only_where_there_is_no_crowd(crowd, stems):
+    sketch = heard().tracker.sketch()
+    four = sketch.grouped(np.arange(len(sketch.events)) % 4)._replace(
+        events=np.array([130.0, 100, 17, crowd]),
+        faint_events=np.array([0.0, 0, 16, crowd]),
+        alone=np.array([15, 12, 1.0, 0]),
+    )
+    assert four.earn_stems().tolist() == [True] * stems + [False] * (4 - stems)
+
+
 def test_hearing_the_same_people_again_adds_events_but_nobody():
     once, twice = (sorted(reduce(add, group).events for group in heard(times).people()) for times in (1, 2))
     assert twice == pytest.approx(2 * np.array(once), rel=0.25)
