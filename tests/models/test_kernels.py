@@ -159,16 +159,6 @@ def test_a_prior_counts_as_frames_of_its_class_alone(rng, size):
     assert not observed[:, 2].any() and not expected[:, 2].any()
 
 
-@pytest.mark.parametrize("size", [2, 5])
-def test_log_likelihood(rng, size):
-    points, spatial = complex_normal(rng, BINS, 12, size), covariances(rng, 3, size)
-    amplitude = rng.uniform(0.3, 2, (BINS, 12, 3))
-    total = np.einsum("ftk,fkij->ftij", amplitude**2, spatial)
-    distance = np.einsum("fti,ftij,ftj->f", points.conj(), np.linalg.inv(total), points).real
-    found = without_tones(from_matrices(spatial), amplitude).log_likelihood(tiled(points))
-    np.testing.assert_allclose(tiles.untile(found), -np.linalg.slogdet(total)[1].sum(axis=1) - distance, atol=0.05)
-
-
 @pytest.mark.parametrize(("size", "channel"), [(2, 0), (3, 2), (6, 3)])
 def test_a_completed_covariance_forgets_one_channel_and_nothing_else(rng, size, channel):
     matrices, mixture = covariances(rng, 1, size), covariances(rng, 4, size).mean(axis=1, keepdims=True)

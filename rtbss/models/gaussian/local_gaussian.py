@@ -116,12 +116,6 @@ class LocalGaussian:
         _present_anywhere(self.amplitude, anywhere)
         return anywhere[:, None] >> np.arange(self.amplitude.shape[2]) & 1 > 0
 
-    def log_likelihood(self, whitened: np.ndarray) -> np.ndarray:
-        """Of each bin, ``(bands, WIDTH)``, in nats and but for a constant."""
-        out = tiles.full(0, len(whitened))
-        share_rows(len(whitened), _log_likelihood, whitened, self.spatial_covariance, self.amplitude, out)
-        return out
-
     def image(
         self, source: int, spectra: np.ndarray, whitening: Whitening, solved: np.ndarray, frames: slice = slice(None)
     ) -> np.ndarray:
@@ -159,16 +153,15 @@ def present(amplitude: View) -> int:
 @inline
 def solve_point(
     point: View, spatial: View, amplitude: View, precision: View, solved: View, classes: int = EVERYONE
-) -> View:
-    """Fill `precision` with the C⁻¹ of these `classes` and `solved` with u, and return the log2 of det C."""
+) -> None:
+    """Fill `precision` with the C⁻¹ of these `classes`, and `solved` with u."""
     noise = spatial.shape[0] - 1
     hermitian.scale(amplitude[noise] * amplitude[noise], spatial[noise], precision)
     for k in range(noise):
         if classes >> k & 1:
             hermitian.add(amplitude[k] * amplitude[k], spatial[k], precision)
-    log_determinant = hermitian.invert(precision, solved)
+    hermitian.invert(precision, solved)
     hermitian.apply(precision, point, solved)
-    return log_determinant
 
 
 @inline
@@ -269,20 +262,6 @@ def _add_prior(
             level = size / maximum(hermitian.inner(inverse, known[band, k]), TINY)
             hermitian.add(frames[band, k] * level, term, observed[band, k])
             hermitian.add(frames[band, k], inverse, expected[band, k])
-
-
-@kernel
-def _log_likelihood(
-    start: int, stop: int, whitened_: np.ndarray, spatial_: np.ndarray, amplitude_: np.ndarray, out_: np.ndarray
-) -> None:
-    whitened, spatial, amplitude, out = lanes(whitened_), lanes(spatial_), lanes(amplitude_), lanes(out_)
-    precision, solved = scratch(spatial[0, 0].shape), scratch(whitened[0, 0].shape)
-    for band in range(start, stop):
-        for frame in range(whitened.shape[1]):
-            point = whitened[band, frame]
-            out[band] -= np.log(2) * solve_point(point, spatial[band], amplitude[band, frame], precision, solved)
-            for i in range(point.shape[0]):
-                out[band] -= point[i, 0] * solved[i, 0] + point[i, 1] * solved[i, 1]
 
 
 @kernel
