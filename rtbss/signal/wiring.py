@@ -101,7 +101,7 @@ class Wiring:
 
 def _envelope_steps(spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     groups = spectra.reshape(*spectra.shape[:-1], -1, ENVELOPE_BINS)
-    bands = np.einsum("btcpgl,btcpgl->bgtc", groups, groups).reshape(-1, *spectra.shape[1:3])[1:]
+    bands = np.einsum("btcpgl,btcpgl->bgtc", groups, groups, dtype=float).reshape(-1, *spectra.shape[1:3])[1:]
     sounding = (bands[:, 2:] > 0) & (bands[:, :-2] > 0)
     levels = np.log(bands + np.finfo(bands.dtype).tiny)
     steps = np.clip(levels[:, 2:] - levels[:, :-2], -3, 3) * sounding

@@ -9,9 +9,9 @@ from tools.mishaps import MISHAPS, NOISES
 seeds = pytest.mark.parametrize("seed", range(4))
 
 
-def watched(talk):
+def watched(talk, level=1):
     wiring = Wiring(talk.noise.shape[1], talk.rate)
-    return wiring.add(talk.mix), wiring.unrelated()
+    return wiring.add(level * talk.mix), wiring.unrelated()
 
 
 def plain():
@@ -28,8 +28,9 @@ def test_a_change_is_found_on_its_channel_and_placed_in_time(name, seconds):
     assert not unrelated
 
 
-def test_a_loopback_is_unrelated():
-    assert watched(MISHAPS["loopback"](plain(), 8)) == ([], [4])
+@pytest.mark.parametrize("level", [1, 1e-25, 1e20])
+def test_a_loopback_is_unrelated(level):
+    assert watched(MISHAPS["loopback"](plain(), 8), level) == ([], [4])
 
 
 @pytest.mark.parametrize(("setup", "people"), SETUPS)
