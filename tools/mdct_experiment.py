@@ -24,6 +24,7 @@ RATE = 16000
 SIZE = 1024  # the slides' 128 ms window, for both transforms
 T60_MS = (32, 64, 128, 256, 512)
 COUNTS = (3, 4, 5)
+STEPS = 15  # of conjugate gradients, which bring the E-step near the exact one that the baseline has
 FIRST_NOISE = 0.02  # of the mixture's power, for both methods
 METHODS = (
     "Narrowband STFT, oracle start",
@@ -57,7 +58,7 @@ def separate_from_oracle(mixture: np.ndarray, dry: np.ndarray, filters: np.ndarr
     nmf = fit_nmf(power, np.random.default_rng(0))
     clip, prior = WhitenedClip.of(mixture, filters, RATE), nmf.variance
     sources = SourceModel(Posterior(np.zeros_like(prior), prior, clip.mixture), prior, nmf)
-    model, _ = fit_published(sources, clip.filters, FIRST_NOISE * clip.mixture.var(axis=1), rounds, fixed_rounds=0)
+    model, _ = fit_published(sources, clip.filters, FIRST_NOISE * clip.mixture.var(axis=1), rounds, STEPS, 0)
     return np.stack(list(clip.unwhiten(model.images)))
 
 

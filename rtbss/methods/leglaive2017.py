@@ -13,8 +13,8 @@ from rtbss.models.mdct.published import fit_published
 from rtbss.transforms.mdct import frame_size, imdct
 
 FRAME_MS = 64  # the MDCT's hop, for the slides' 128 ms window
-ROUNDS = 24  # more cost time and gain little
-FIXED_ROUNDS = 12  # of those, before the filters move: sources that are still mixed would pull them off
+ROUNDS, STEPS = 24, 4  # of EM, and of conjugate gradients in each: more cost time and gain little
+FIXED_ROUNDS = 12  # before the filters move: sources that are still mixed would pull them off
 
 
 class Leglaive2017(Method):
@@ -30,5 +30,6 @@ class Leglaive2017(Method):
         """The dry sources, any change to the filters, and the bound."""
         start = cold_start(clip, frame_size(FRAME_MS, self.sample_rate), lead, np.random.default_rng(self.seed))[0]
         noise = np.full(len(clip.mixture), np.mean(clip.mixture**2))  # at first nothing is explained
-        model, bound = fit_published(start, clip.filters, noise, ROUNDS, ROUNDS if self.fixed_filters else FIXED_ROUNDS)
+        fixed_rounds = ROUNDS if self.fixed_filters else FIXED_ROUNDS
+        model, bound = fit_published(start, clip.filters, noise, ROUNDS, STEPS, fixed_rounds)
         return imdct(model.sources.posterior.mean), None if self.fixed_filters else model.filters - clip.filters, bound

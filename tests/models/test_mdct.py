@@ -93,7 +93,7 @@ def test_free_energy_never_falls_with_the_published_prior(seed):
     mixture = Convolver.of(filters, 6400).apply(dry, 256)
     prior = np.full((3, 50, 128), mixture.var() / 3, np.float32)
     wrong = filters + 0.02 * normal(rng, *filters.shape)
-    model, energies = fit_published(start_sources(mixture, prior, rng), wrong, mixture.var(axis=1), 20, 0)
+    model, energies = fit_published(start_sources(mixture, prior, rng), wrong, mixture.var(axis=1), 20, 4, 0)
     assert np.diff(energies).min() > 0
     assert model.noise.max() < 0.1 * mixture.var()
     np.testing.assert_allclose(model.images.sum(axis=0) + model.sources.posterior.residual, mixture, atol=1e-4)

@@ -18,7 +18,7 @@ OWN_ERROR = 0.003  # of a stem's power, its error where it sounds alone: less re
 MIXTURE_ERROR = 1e-3  # of the mixture's power, added to every stem's error
 FLOOR = 1e-4  # of a band's mean power, added too
 EMPTY_BAND = 1e-5  # of a stem's mean error, added last, so that empty bands do not take over the fit
-STEPS = 8  # of conjugate gradients on the filters
+STEPS = 10  # of conjugate gradients on the filters
 
 
 def lead_samples(sample_rate: int) -> int:

@@ -12,8 +12,7 @@ from rtbss.models.mdct.mixing import Mixing, autocorrelation
 from rtbss.models.mdct.posterior import Posterior, expected_error, free_energy
 from rtbss.transforms.mdct import imdct, sine_window
 
-STEPS = 4  # of conjugate gradients in each E-step
-FILTER_STEPS = 8  # and in each Toeplitz system
+FILTER_STEPS = 8  # of conjugate gradients in each Toeplitz system
 
 
 @dataclass(frozen=True)
@@ -36,19 +35,22 @@ class PublishedModel:
 
 
 def fit_published(
-    start: SourceModel, filters: np.ndarray, noise: np.ndarray, rounds: int, fixed_rounds: int
+    start: SourceModel, filters: np.ndarray, noise: np.ndarray, rounds: int, steps: int, fixed_rounds: int
 ) -> tuple[PublishedModel, np.ndarray]:
-    """The model after `rounds`, of which the first `fixed_rounds` keep the filters, and the free energy after each."""
+    """The model after `rounds`, of which the first `fixed_rounds` keep the filters, and the free energy after each.
+
+    Each E-step takes `steps` of conjugate gradients.
+    """
     model, energies = PublishedModel(start, filters, _mixing(filters, start.posterior), noise), np.zeros(rounds)
     for done in range(rounds):
-        model = update_published(model, learn_filters=done >= fixed_rounds)
+        model = update_published(model, steps, learn_filters=done >= fixed_rounds)
         energies[done] = model.free_energy
     return model, energies
 
 
-def update_published(model: PublishedModel, *, learn_filters: bool) -> PublishedModel:
+def update_published(model: PublishedModel, steps: int, *, learn_filters: bool) -> PublishedModel:
     """One round. The free energy never falls."""
-    sources = update_sources(model.sources, model.mixing, model.noise, STEPS, published=True)
+    sources = update_sources(model.sources, model.mixing, model.noise, steps, published=True)
     filters, mixing, posterior = model.filters, model.mixing, sources.posterior
     if learn_filters:
         filters, posterior = update_filters(filters, posterior)

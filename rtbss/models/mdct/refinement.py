@@ -11,7 +11,7 @@ from rtbss.models.mdct.learning import first_dry, lead_samples, learn_filters, w
 
 SPEECH_RATE = 16_000  # at which stems are refined. Above its band, sound is faint and rooms ring briefly.
 PASSES = 2  # of filters, then sources: a third gains under 0.1 dB
-TRUST = 0.8  # in the model's images: more gains in some rooms, and loses in others
+TRUST = 0.75  # in the model's images: more gains in some rooms, and loses in others
 
 
 def refine_stems(
