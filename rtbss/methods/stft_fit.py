@@ -14,6 +14,8 @@ from rtbss.models.gaussian.spatial import SpatialCovariance, SpatialPosterior, o
 from rtbss.models.whitening import Whitening
 from rtbss.transforms.stft import Stft
 
+REMEMBERED_HZ = 24_500.0  # of a file. Above this each piece learns by itself, which bounds the memory at high rates
+
 
 class StftFit(Fit):
     """`shares` is each source's part of each point, ``(bands, frames, sources, WIDTH)``."""
@@ -21,7 +23,9 @@ class StftFit(Fit):
     shares: np.ndarray
 
     def __init__(self, frames: Frames, stft: Stft, previous: SpatialPosterior | None) -> None:
-        self.frames, self.stft, self._previous = frames, stft, previous and previous.regridded(stft.grid)
+        self.frames, self.stft = frames, stft
+        self._remembered = stft.grid if frames.stream else stft.grid.below(REMEMBERED_HZ)
+        self._previous = previous and previous.regridded(self._remembered)
         self.hop_seconds = stft.hop / stft.sample_rate
         self.spectra = stft.analyse(frames.reduced)
         self.whitening = Whitening.fit(self.spectra, len(frames.active.stems))
@@ -39,29 +43,29 @@ class StftFit(Fit):
         """From the previous posterior: each source's whitened covariance, and the seconds ``(bands, sources, WIDTH)``
         that it rests on, which are zero for a source that it lacks."""
         stems, size = self.frames.active.stems, len(self.frames.channels.gains)
-        matrices, seconds = (
-            tiles.full(0, len(self.spectra), len(stems), size, size),
-            tiles.full(0, len(self.spectra), len(stems)),
-        )
+        matrices = tiles.full(0, bands := self._remembered.bands, len(stems), size, size)
+        seconds = tiles.full(0, len(self.spectra), len(stems))
         for source, stem in enumerate(stems):
             if self._previous and (known := self._previous.sources.get(stem)):
-                matrices[:, source], seconds[:, source] = known.matrix[:, 0], known.seconds[:, 0, 0, 0]
-        return covariance.congruence(self.whitening.forward, on_kept_channels(matrices, self.frames.channels)), seconds
+                matrices[:, source], seconds[:bands, source] = known.matrix[:, 0], known.seconds[:, 0, 0, 0]
+        whitened = covariance.congruence(self.whitening.forward, on_kept_channels(matrices, self.frames.channels))
+        return tiles.joined([whitened, tiles.full(0, len(seconds) - bands, *whitened.shape[1:-1])]), seconds
 
     @cached_property
     def posterior(self) -> SpatialPosterior:  # type: ignore[override]
-        channels, backward = self.frames.channels, self.whitening.backward
+        channels, backward, bands = self.frames.channels, self.whitening.backward, self._remembered.bands
         spatial, noise = (
-            on_all_channels(covariance.congruence(backward, tiles.copy(each)), channels) for each in self.covariances()
+            on_all_channels(covariance.congruence(backward, tiles.copy(each[:bands])), channels)
+            for each in self.covariances()
         )
         spatial = covariance.normalised(spatial, 0)
-        own_frames = np.einsum("btkl,btkl->bkl", self.shares, self.shares)
+        own_frames = np.einsum("btkl,btkl->bkl", self.shares[:bands], self.shares[:bands])
         seconds = own_frames[:, :, None, None] * np.float32(self.hop_seconds) + 1e-6
         sources = {
             stem: SpatialCovariance(tiles.copy(spatial[:, [source]]), seconds[:, [source]])
             for source, stem in enumerate(self.frames.active.stems)
         }
-        learned = SpatialPosterior(sources, noise, channels.level, self.stft.grid)
+        learned = SpatialPosterior(sources, noise, channels.level, self._remembered)
         return self._previous.followed_by(learned, self.frames.fresh) if self._previous else learned
 
     def estimate(self, stem_count: int) -> Estimate:

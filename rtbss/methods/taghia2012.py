@@ -82,7 +82,7 @@ class _Fit(StftFit):
         self._bound = np.sum([np.pad(each, (0, max(map(len, bounds)) - len(each)), "edge") for each in bounds], axis=0)
         self.shares = align(shares, grid, rng)
         if previous:
-            self.shares = tiles.copy(self.shares[:, :, self._order_of(previous)])
+            self.shares = tiles.copy(self.shares[:, :, self._earlier_order()])
 
     def images(self) -> Images:
         return Images.masked(self.spectra, self.shares.argmax(axis=2).astype(np.int8), self.shares.shape[2])
@@ -94,14 +94,9 @@ class _Fit(StftFit):
     def estimate(self, stem_count: int) -> Estimate:
         return super().estimate(stem_count)._replace(bound=self._bound)
 
-    def _order_of(self, previous: SpatialPosterior) -> np.ndarray:
+    def _earlier_order(self) -> np.ndarray:
         """For each stem of the earlier pieces, the class here whose spatial covariance is likest."""
-        reduction = self.frames.channels.reduction.astype(np.float32)
-        forward = tiles.copy(np.einsum("bik...,ka->bia...", self.whitening.forward, reduction))
-        known = tiles.copy(np.concatenate([previous.sources[stem].matrix for stem in self.frames.active.stems], axis=1))
-        earlier, here = (
-            covariance.normalised(each, 0) for each in (covariance.congruence(forward, known), self.covariances()[0])
-        )
+        earlier, here = (covariance.normalised(each, 0) for each in (self.known()[0], self.covariances()[0]))
         return linear_sum_assignment(np.einsum("bsijl,bkijl->sk", earlier, here), maximize=True)[1]
 
 

@@ -13,7 +13,7 @@ from rtbss.signal.onsets import noise_floor
 from rtbss.signal.wiring import Change
 from rtbss.transforms.stft import Stft
 
-GATHERED_HZ = 16000.0  # above this each piece learns by itself, which bounds the memory at high rates
+GATHERED_HZ = 16000.0  # above this only the levels are known, which bounds the memory of up to 32 places
 
 Covariances = dict[int, SpatialCovariance]
 
