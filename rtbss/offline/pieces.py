@@ -9,7 +9,7 @@ from rtbss.signal.blocks import Signals
 
 CELLS_PER_SECOND = 4
 PIECE_CELLS = 20 * CELLS_PER_SECOND  # longer learns the room a little better, and takes more memory
-PIECE_SAMPLES = 25_000_000  # of all channels, at most, which bounds the memory: 8 s at the highest limits
+PIECE_SAMPLES = 20_000_000  # of all channels, at most, which bounds the memory: 6.5 s at the highest limits
 LONGEST = 1.55  # pieces, that the last one may be: it takes what is left, so that none is short
 OVERLAP_CELLS = CELLS_PER_SECOND
 KEPT_SILENT_CELLS = 2  # of a digital silence; the rest is skipped, as it would crowd the sound out of a piece
