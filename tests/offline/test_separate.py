@@ -92,6 +92,14 @@ def test_silence_with_the_count_given_is_silent_stems(method):
 
 
 @methods
+def test_nothing_but_clicks_leaves_a_profile_that_opens(method, tmp_path):
+    audio = np.zeros((5 * RATE, 2))
+    audio[100, 0] = audio[3 * RATE, 1] = 1  # taken for wild samples, so that all that is fitted is zero
+    rtbss.separate(audio, RATE, 2, method).profile.save(tmp_path / "clicks.profile")
+    assert len(rtbss.Profile.load(tmp_path / "clicks.profile").sources) == 2
+
+
+@methods
 @pytest.mark.parametrize("gain", [1e-6, 1e4])
 def test_results_scale_with_the_input(images, method, gain):
     mix = images.sum(axis=0)

@@ -73,7 +73,7 @@ class LocalGaussian:
         amplitude = blur(amplitude, BLUR_FRAMES, BLUR_BINS)
         amplitude[:, :, -1:] = np.sqrt(noise) + LEAST_AMPLITUDE
         spatial = np.concatenate([spatial, np.zeros_like(spatial[:, :1])], axis=1)
-        tones = np.sqrt(noise * (floor / median) ** STEADINESS)
+        tones = np.sqrt(noise * (floor / (median + TINY)) ** STEADINESS)
         return cls(covariance.normalised(spatial, LOADING), amplitude, tones)
 
     @classmethod
