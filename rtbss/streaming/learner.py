@@ -25,7 +25,7 @@ from rtbss.transforms.stft import Stft
 
 FIRST_CELLS = 4  # before the first look at a stream; later ones come as its age doubles, up to once a segment
 GLANCE_CELLS = 16  # that a newcomer is sought in
-CONTEXT_CELLS = 8  # before two segments, which an onset's past needs
+CONTEXT_CELLS = 8  # before the segments of a lesson, which an onset's past needs
 CALM_SECONDS = 2.0  # without news, for each segment that a lesson takes in at once; less saves time, and learns later
 MOST_SEGMENTS = 4  # in one lesson; more tells neighbours apart less surely
 SURPRISE = 0.004  # seconds of strange sound that bring a lesson forward
@@ -88,8 +88,9 @@ class Learner:
         waited = now - max(self._heard_until, since) + cell / 2
         if waited < segment:
             return waited > max((now - since) / 2, FIRST_CELLS * cell)
-        patience = min((now - max(self._news_at, since)) / CALM_SECONDS, MOST_SEGMENTS)
-        return patience < 2 or waited > segment * int(patience) or strange.seconds - self._strange_seconds > SURPRISE
+        patience = int(min((now - max(self._news_at, since)) / CALM_SECONDS, MOST_SEGMENTS))
+        surprised = self._hearing.doubtful or strange.seconds - self._strange_seconds > SURPRISE
+        return surprised or waited > segment * patience
 
     def _hear_segment(self, channels: Channels, unheard_seconds: float) -> None:
         hearing, fresh = self._hearing, min(max(round(unheard_seconds / self._segment_seconds), 1), MOST_SEGMENTS)

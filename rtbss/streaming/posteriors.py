@@ -36,6 +36,7 @@ FLOOR_RISE = 1.3  # the most from one look to the next; more follows a fan soone
 UNHEARD = 1e-4  # of the floor: a channel whose noise was less has only now begun to sound
 UPDATE_SECONDS = 2.0  # of several sources at once, between updates
 MOVED_SECONDS = 0.2  # that a posterior counts for once its source has turned up elsewhere, and is seldom alone
+SOLO_MEMORY_SECONDS = 2.0  # the most that a posterior counts for against a solo; more lags behind a head
 INTRUDING = 0.1  # the odds that a point in a solo is somebody else's; more resists a move
 GROWTH = 1.5  # times a source's events at its last cold fit, at which it is challenged again
 CONTEST_FRAMES = 20  # on which a challenger must win
@@ -132,7 +133,8 @@ class CarriedPosterior:
                 odds = tiles.full(INTRUDING / (len(known) - 1), 1, 1, len(known))
                 odds[:, :, known.index(stem)] = 1
                 own = responsibilities(whitening.apply(spectra), classes, odds)[:, :, [known.index(stem)]]
-            self._add(stem, SpatialCovariance.alone(spectra, self._floor, self._channels, self._hop_seconds, own))
+            heard = SpatialCovariance.alone(spectra, self._floor, self._channels, self._hop_seconds, own)
+            self._add(stem, heard, SOLO_MEMORY_SECONDS)
 
     def _whitening(self, sources: dict[int, SpatialCovariance]) -> Whitening:
         mixture = np.sum([one.matrix for one in sources.values()], axis=0)
