@@ -132,7 +132,7 @@ def test_whitening_is_undone():
     scene = room(0, seconds=2, rate=8000)
     clip = WhitenedClip.of(scene.mixture.T, scene.filters.mT, 8000)
     [restored] = clip.unwhiten([clip.mixture])
-    assert np.linalg.norm(restored - scene.mixture.T) < 0.02 * np.linalg.norm(scene.mixture)
+    assert np.linalg.norm(restored - scene.mixture.T) < 0.003 * np.linalg.norm(scene.mixture)
 
 
 def test_whiteners_decorrelate_the_channels_and_level_the_spectrum():

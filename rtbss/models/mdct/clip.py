@@ -27,7 +27,7 @@ ROUNDS, STEPS = 22, 3  # of EM, and of conjugate gradients in each: more cost ti
 REFIT_ROUNDS, REFIT_STEPS = 7, 2  # likewise, from a good guess
 FIRST_NOISE, LAST_NOISE = 0.1, 0.008  # least noise, of the whitened mixture: lowering it anneals the fit
 ANNEALING = 0.7  # share of the rounds over which it falls
-INVERSE_LENGTH = 2  # of the whitener's inverse, in its own lengths
+INVERSE_LENGTH = 4  # of the whitener's inverse, in its own lengths: less cuts off a live room's ringing
 SKIP_MS = 3  # at the start, left out of the fit: the whitener turns an abrupt start into a loud click
 
 
