@@ -26,7 +26,7 @@ ROUNDS, GUIDED_ROUNDS = 16, 6
 STREAM_ROUNDS, STREAM_GUIDED_ROUNDS = 7, 2  # more give sharper filters than a short latency can realise
 # The part of the rounds for each `VOTING_HZ`, from the lowest up. That says who sounds, and the others are told.
 EFFORT = 1, 2 / 3, 1 / 2, 1 / 2, 1 / 3
-TRUSTED_DIMENSIONS = 3.0  # to which the densities of a start are tempered: more is surer, and loses soft words
+START_SHARPNESS = 3.0  # the dimensions that the densities of a start count as: more is surer, and loses soft words
 STRAY_START = 0.2  # of a source's share: more lets a crowd's directions take speech
 FREE_ROUNDS = 1  # before the bins agree on who sounds
 PRIOR_SECONDS = 4.0  # the most that other frames count for: more ignores how people sit in these
@@ -58,7 +58,7 @@ class WienerFit(StftFit):
         for bands, effort in zip(starmap(slice, edges), chain(EFFORT, repeat(EFFORT[-1])), strict=False):
             whitened, start = self.whitened[bands], shares[bands]
             if take_turns and not len(frames.active.directions):
-                classes = Classes.of(spatial[bands]).tempered(TRUSTED_DIMENSIONS / spatial.shape[2])
+                classes = Classes.of(spatial[bands]).tempered(START_SHARPNESS / spatial.shape[2])
                 start = responsibilities(whitened, classes, start)
             model = LocalGaussian.start(whitened, start, spatial[bands])
             vote = Vote.after(model.shares(), stft) if take_turns and not fitted else None

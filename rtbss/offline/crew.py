@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from rtbss.kernels.cores import use_cores
@@ -26,17 +27,14 @@ class Crew(NamedTuple):
         small = frames * (channels + extra_channels) < SMALL_SAMPLES
         return cls(cores, min(cores, AT_ONCE) if first.overlap and small else 1)
 
-    def on(self, piece: Piece, work: Callable[..., Result], *arguments: Any) -> Result:
-        """``work(*arguments)`` with this piece's share of the cores. The last has all, as nothing follows it."""
-        with use_cores(self.cores // self.at_once if piece.overlap else self.cores):
+    def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        """``work(*arguments)`` with one piece's share of the cores."""
+        with use_cores(self.cores // self.at_once):
             return work(*arguments)
 
     def map(self, work: Callable[..., Result], pieces: Iterable[Piece], *more: Iterable[Any]) -> Iterator[Result]:
         """Like the built-in, but it works ahead."""
-
-        def job(piece: Piece, *others: Any) -> Result:
-            return self.on(piece, work, piece, *others)
-
+        job = partial(self.run, work)
         if self.at_once == 1:
             yield from map(job, pieces, *more)
             return

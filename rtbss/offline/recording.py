@@ -156,7 +156,7 @@ def _parts(
         all_stems = stem_joiner.join(estimate.stems, piece)
         all_dry = repeat(None) if estimate.dry is None else dry_joiner.join(estimate.dry, piece)
         for span, dry in zip(stem_joiner.spans(piece), all_dry, strict=False):
-            stems = crew.on(piece, next, all_stems)
+            stems = crew.run(next, all_stems)
             background = during(piece.audio[None], span)[0] - stems.sum(axis=0)
             active = stems.max(axis=(1, 2)) > 0
             yield Separation(stems, background, sample_rate, active, dry, profile, notices, bound)
