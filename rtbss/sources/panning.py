@@ -61,7 +61,8 @@ def panned_blocks(onsets: Onsets, edges: np.ndarray) -> np.ndarray:
         return np.add.reduceat(points.sum(axis=(0, 2, 3)), edges)
 
     lines, high = Lines.of(onsets), slice(onsets.grid.below(TELLING_HZ).bands, None)
-    if not lines.real.any():
+    power, real_power = count(onsets.power), count(onsets.power * lines.real)
+    if not lines.real[high].any() and (real_power <= LEAST_REAL * power).all():
         return np.zeros(len(edges), bool)
     # What one channel alone hears is on a real line too, but is as likely to be a close microphone's owner.
     on_axis = covariance.shares(onsets.plain).max(axis=2, keepdims=True) > ON_AXIS
@@ -70,11 +71,9 @@ def panned_blocks(onsets: Onsets, edges: np.ndarray) -> np.ndarray:
     # Without a room, delayed sources lie on lines too, but those are real only at a few frequencies.
     real = np.log((pure + _BY_CHANCE) / (LEAST_REAL * count((lines.any_line & ~on_axis)[high]) + _BY_CHANCE))
     odds = np.minimum(plenty, SURE_ODDS * real / -np.log(LEAST_REAL)).clip(DENSE_ODDS, SURE_ODDS) + SILENT_ODDS
-    power = count(onsets.power)
     # A codec may drop the phase of the treble, which leaves one line at most. A lone source has all its power on one.
     if odds.max() > 0 and len(_gains(onsets, lines.real, 2)) < 2:
-        lone = count(onsets.power * lines.real) > LEAST_REAL * power
-        odds = np.where((odds > 0) & ~lone, DENSE_ODDS, odds)
+        odds = np.where((odds > 0) & (real_power <= LEAST_REAL * power), DENSE_ODDS, odds)
     tone = count(onsets.power * (lines.real & ~on_axis)) > (1 - IMPURITY) * power + TINY
     return _sticky(np.where(tone & (audible <= _BY_CHANCE), SURE_ODDS, odds), SWITCH) > 0
 
