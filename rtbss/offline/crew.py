@@ -4,12 +4,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from operator import call
 from typing import Any, NamedTuple, TypeVar
 
 from rtbss.kernels.cores import use_cores
 from rtbss.offline.pieces import Piece
 
 AT_ONCE = 2  # pieces; each holds its own memory
+AHEAD = 3  # pieces that are begun or waiting; fewer leave a core idle while the caller has a turn
 SMALL_SAMPLES = 9_000_000  # of a piece, for that many to fit in memory: eight channels at 48 kHz
 
 Result = TypeVar("Result")
@@ -34,15 +36,27 @@ class Crew(NamedTuple):
 
     def map(self, work: Callable[..., Result], pieces: Iterable[Piece], *more: Iterable[Any]) -> Iterator[Result]:
         """Like the built-in, but it works ahead."""
-        job = partial(self.run, work)
+        jobs = (partial(self.run, work, *each) for each in zip(pieces, *more, strict=False))
         if self.at_once == 1:
-            yield from map(job, pieces, *more)
+            yield from map(call, jobs)
             return
-        with ThreadPoolExecutor(self.at_once, "rtbss-piece") as pool:
-            pending: deque[Future[Result]] = deque()
-            for future in map(lambda *each: pool.submit(job, *each), pieces, *more):
-                pending.append(future)
-                if len(pending) > self.at_once:
-                    yield pending.popleft().result()
+        pool = ThreadPoolExecutor(self.at_once - 1, "rtbss-piece")
+        pending: deque[tuple[Future[Result], Callable[[], Result]]] = deque()
+        try:
+            for job in jobs:
+                pending.append((pool.submit(job), job))
+                if len(pending) > AHEAD:
+                    yield _first(pending)
             while pending:
-                yield pending.popleft().result()
+                yield _first(pending)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _first(pending: deque[tuple[Future[Result], Callable[[], Result]]]) -> Result:
+    """The caller takes jobs rather than wait. With a thread more than cores, one would be stopped holding the GIL."""
+    for place, (future, job) in enumerate(list(pending)):
+        if not pending[0][0].done() and future.cancel():
+            pending[place] = Future(), job
+            pending[place][0].set_result(job())
+    return pending.popleft()[0].result()
