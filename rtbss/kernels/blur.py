@@ -36,10 +36,11 @@ def extend(row: View) -> None:
 
 @inline
 def across_bins(row: View, band: int, taps: np.ndarray) -> View:
-    """One band of a row of bands, filtered along frequency. The bands on both sides must exist."""
-    result = spread(0)
-    for tap in range(len(taps)):
-        result += taps[tap] * shifted(row, band, tap - len(taps) // 2)
+    """One band of a row of bands, filtered along frequency by symmetric `taps`. The bands on both sides must exist."""
+    reach = len(taps) // 2
+    result = taps[reach] * row[band]
+    for bins in range(1, reach + 1):
+        result += taps[reach + bins] * (shifted(row, band, bins) + shifted(row, band, -bins))
     return result
 
 

@@ -61,8 +61,7 @@ class MaskFit(StftFit):
         return shares
 
     def images(self) -> Images:
-        owner = np.where(self._audible, self.shares.argmax(axis=2).astype(np.int8), -1)
-        return Images.masked(self.spectra, owner, self.shares.shape[2])
+        return Images.masked(self.spectra, self.shares, self._audible)
 
     def covariances(self) -> tuple[np.ndarray, np.ndarray]:
         size = self.whitened.shape[2]

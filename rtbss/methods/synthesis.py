@@ -20,13 +20,17 @@ class Images(NamedTuple):
     sounding: np.ndarray
 
     @classmethod
-    def masked(cls, spectra: np.ndarray, owner: np.ndarray, sources: int) -> "Images":
-        """Each point goes whole to its `owner` ``(bands, frames, WIDTH)``, unless that is no source."""
+    def masked(cls, spectra: np.ndarray, shares: np.ndarray, audible: np.ndarray | bool = True) -> "Images":
+        """Each `audible` point goes whole to the source with the largest of its `shares`."""
+        likeliest, masks = shares.max(axis=2), []
+        for source in range(shares.shape[2]):
+            masks.append(audible & (shares[:, :, source] == likeliest))
+            audible = audible & ~masks[-1]
 
         def image(source: int, frames: slice) -> np.ndarray:
-            return spectra[:, frames] * (owner[:, frames, None, None] == source).astype(np.float32)
+            return spectra[:, frames] * masks[source][:, frames, None, None].astype(np.float32)
 
-        return cls(image, np.column_stack([(owner == source).any(axis=(0, 2)) for source in range(sources)]))
+        return cls(image, np.column_stack([mask.any(axis=0).any(axis=1) for mask in masks]))
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,7 @@ class _Fit(StftFit):
             self.shares = tiles.copy(self.shares[:, :, self._earlier_order()])
 
     def images(self) -> Images:
-        return Images.masked(self.spectra, self.shares.argmax(axis=2).astype(np.int8), self.shares.shape[2])
+        return Images.masked(self.spectra, self.shares)
 
     def covariances(self) -> tuple[np.ndarray, np.ndarray]:
         scatter = covariance.scatter(self.whitened, self.shares)

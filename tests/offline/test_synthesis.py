@@ -17,7 +17,7 @@ def test_any_span_of_the_stems_is_that_of_the_whole_transform(overlap, start, fr
     audio = rng.standard_normal((LENGTH, 2), np.float32)
     spectra = stft.analyse(audio)
     turns = rng.integers(-1, 3, spectra.shape[1]).repeat(7)[: spectra.shape[1]]
-    images = Images.masked(spectra, np.broadcast_to(turns[:, None], spectra[:, :, 0, 0].shape), 3)
+    images = Images.masked(spectra, (turns[:, None] == np.arange(3))[None, :, :, None], turns[:, None] >= 0)
     stems = Synthesis(
         images, [1, 0, 1], stft, Channels(*[np.arange(2)] * 2, np.ones(2), 1.0), (2, LENGTH, 2), np.float32
     )
