@@ -36,6 +36,7 @@ def as_another_error():
 def in_a_callback():
     type("Dropped", (), {"__del__": lambda _: plainly()})()
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # tests that run in the background inherit it ignored
 _, module, how, *sys.argv[1:] = sys.argv
 sys.addaudithook(lambda event, details: event == "import" and details[0] == module and globals()[how]())
 runpy.run_module("rtbss", run_name="__main__")
