@@ -103,7 +103,8 @@ class Sketch(NamedTuple):
         conversation = np.count_nonzero(self.alone > TAKES_TURNS_SECONDS) > 1
         crowd = (self.faint_events.sum() - self.faint_events) / (self.events.sum() + 1)
         by_chance = self.alone < LEAST_ALONE * self.events + CROWD_SECONDS * crowd
-        return self.events - self.faint_events * (conversation & by_chance)
+        doubted = np.minimum(self.faint_events, np.where(by_chance, np.inf, LEAST_EVENTS))  # a few are, in any case
+        return self.events - doubted * conversation
 
     def earn_stems(self) -> np.ndarray:
         enough = self.own_events() > LEAST_EVENTS + LEAST_SHARE * min(self.events.sum(), 10 * MANY_EVENTS)

@@ -58,12 +58,12 @@ def test_each_person_is_found_and_first_heard_while_speaking():
     assert sorted(speaks[:, round(2 * one.first_heard)].argmax() for one in found) == [0, 1, 2]
 
 
-@pytest.mark.parametrize(("crowd", "stems"), [(0, 3), (100, 2)])
-def test_faint_sounds_that_are_once_alone_are_a_person_only_where_there_is_no_crowd(crowd, stems):
+@pytest.mark.parametrize(("faint", "crowd", "stems"), [(15, 0, 3), (15, 100, 2), (3, 0, 2)])
+def test_faint_sounds_that_are_once_alone_are_a_person_only_if_many_and_in_no_crowd(faint, crowd, stems):
     sketch = heard().tracker.sketch()
     four = sketch.grouped(np.arange(len(sketch.events)) % 4)._replace(
-        events=np.array([130.0, 100, 17, crowd]),
-        faint_events=np.array([0.0, 0, 16, crowd]),
+        events=np.array([130.0, 100, faint + 2, crowd]),
+        faint_events=np.array([0.0, 0, faint, crowd]),
         alone=np.array([15, 12, 1.0, 0]),
     )
     assert four.earn_stems().tolist() == [True] * stems + [False] * (4 - stems)
