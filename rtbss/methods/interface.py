@@ -53,6 +53,14 @@ class Estimate(NamedTuple):
     bound: np.ndarray | None = None
 
 
+def summed_bound(one: np.ndarray | None, other: np.ndarray | None) -> np.ndarray | None:
+    """The bound of two separate fits together. One that stopped sooner stays at its last value."""
+    if one is None or other is None:
+        return other if one is None else one
+    longer, shorter = sorted((one, other), key=len, reverse=True)
+    return longer + np.pad(shorter, (0, len(longer) - len(shorter)), "edge")
+
+
 class Fit(ABC):
     """A model of some frames. Its `posterior` holds beyond them, and is None if there was nothing to learn."""
 

@@ -12,7 +12,7 @@ from scipy.optimize import linear_sum_assignment
 
 from rtbss.kernels import tiles
 from rtbss.methods import mask
-from rtbss.methods.interface import Estimate, Fit, Frames, Method, Pieces
+from rtbss.methods.interface import Estimate, Fit, Frames, Method, Pieces, summed_bound
 from rtbss.methods.stft_fit import StftFit
 from rtbss.methods.synthesis import Images
 from rtbss.models import covariance
@@ -72,14 +72,14 @@ class _Fit(StftFit):
     def __init__(self, method: Method, frames: Frames, previous: SpatialPosterior | None) -> None:
         super().__init__(frames, mask.stft(method.sample_rate), previous)
         count, grid, rng = len(frames.active.stems), self.stft.grid, np.random.default_rng(method.seed)
-        shares, bounds = tiles.empty(*self.whitened.shape[:2], count), []
+        shares = tiles.empty(*self.whitened.shape[:2], count)
+        self._bound: np.ndarray | None = None
         for first in range(0, grid.bands, GROUP_BANDS):
             whitened = self.whitened[first : first + GROUP_BANDS]
             bins = min(grid.bins - first * tiles.WIDTH, len(whitened) * tiles.WIDTH)
             pruned, bound = _prune(whitened, bins, max(CLASSES, count + 1), rng)
             shares[first : first + GROUP_BANDS] = _keep(count, pruned, whitened, bins)
-            bounds.append(bound)
-        self._bound = np.sum([np.pad(each, (0, max(map(len, bounds)) - len(each)), "edge") for each in bounds], axis=0)
+            self._bound = summed_bound(self._bound, bound)
         self.shares = align(shares, grid, rng)
         if previous:
             self.shares = tiles.copy(self.shares[:, :, self._earlier_order()])

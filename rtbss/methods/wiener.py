@@ -21,7 +21,7 @@ from rtbss.models.mixture.e_step import Classes, responsibilities
 from rtbss.models.mixture.labelling import first_guess
 from rtbss.transforms.stft import Stft
 
-# Rounds from labels, and from a posterior. More gain a little with two microphones, and lose with many.
+# Rounds from labels, of which fewer lose with many microphones; and from a posterior, of which more gain nothing.
 ROUNDS, GUIDED_ROUNDS = 16, 6
 STREAM_ROUNDS, STREAM_GUIDED_ROUNDS = 7, 2  # more give sharper filters than a short latency can realise
 # The part of the rounds for each `VOTING_HZ`, from the lowest up. That says who sounds, and the others are told.

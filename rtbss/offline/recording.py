@@ -11,6 +11,7 @@ import numpy as np
 from rtbss import checks, methods
 from rtbss.errors import InputError
 from rtbss.kernels.cores import core_count
+from rtbss.methods.interface import summed_bound
 from rtbss.models.gaussian.spatial import SpatialPosterior
 from rtbss.offline.crew import Crew
 from rtbss.offline.pieces import Joiner, during
@@ -152,7 +153,7 @@ def _parts(
         )
         profile = None if survey.people is None else Profile.of(survey, posterior)
         notices += tuple(notice for notice in estimate.notices if notice not in notices)
-        bound = _summed(bound, estimate.bound)
+        bound = summed_bound(bound, estimate.bound)
         all_stems = stem_joiner.join(estimate.stems, piece)
         all_dry = repeat(None) if estimate.dry is None else dry_joiner.join(estimate.dry, piece)
         for span, dry in zip(stem_joiner.spans(piece), all_dry, strict=False):
@@ -161,14 +162,6 @@ def _parts(
             active = stems.max(axis=(1, 2)) > 0
             yield Separation(stems, background, sample_rate, active, dry, profile, notices, bound)
         del piece, estimate, learned, all_stems, all_dry  # before the next piece is fitted
-
-
-def _summed(one: np.ndarray | None, other: np.ndarray | None) -> np.ndarray | None:
-    """The bound of two pieces together. One that stopped sooner stays at its last value."""
-    if one is None or other is None:
-        return other if one is None else one
-    longer, shorter = sorted((one, other), key=len, reverse=True)
-    return longer + np.pad(shorter, (0, len(longer) - len(shorter)), "edge")
 
 
 def _channels_to_fit(scan: Scan, sample_rate: int) -> Channels:
